@@ -1,0 +1,63 @@
+#include <numeric>
+
+#include "interpret/primitives.h"
+#include "interpret/windows.h"
+
+namespace kiln {
+namespace {
+
+Tensor convolve(const Node& node, const Tensor& image, const Tensor& filter, const Type& result) {
+  const auto& window = node.attrs<WindowAttrs>();
+  const std::vector<double> pixels = image.reals();
+  const std::vector<double> weights = filter.reals();
+  const int64_t depth = filter.extents()[3];
+  const int64_t filters_per_group = filter.extents()[0] / window.groups;
+  const int64_t taps = product(window.size);
+
+  TensorBuffer output(result.dtype, result.extents());
+  int64_t out = 0;
+  for_each_index(output.extents(), [&](const Ints& index) {
+    const int64_t channel = index[3];
+    double sum = 0;
+    for_each_tap(node, image.extents(), index, [&](int64_t tap, int64_t pixel) {
+      const double* x = pixels.data() + (pixel * window.groups + channel / filters_per_group) * depth;
+      sum = std::inner_product(x, x + depth, weights.data() + (channel * taps + tap) * depth, sum);
+    });
+    output.set_real(out++, sum);
+  });
+  return std::move(output).finish();
+}
+
+Tensor multiply(const Node& node, const Tensor& lhs, const Tensor& rhs, const Type& result) {
+  const std::vector<double> left = lhs.reals();
+  const std::vector<double> right = rhs.reals();
+  const size_t row_axis = lhs.extents().size() - 2;
+  const size_t column_axis = row_axis + 1;
+  const int64_t depth = lhs.extents()[column_axis];
+
+  // Strides by the result's axes; the depth takes the place of the axis that a factor lacks.
+  Ints left_strides = broadcast_strides(lhs.extents());
+  Ints right_strides = broadcast_strides(rhs.extents());
+  if (node.attrs<MatMulAttrs>().transposed_rhs) std::swap(right_strides[row_axis], right_strides[column_axis]);
+  const int64_t left_step = std::exchange(left_strides[column_axis], 0);
+  const int64_t right_step = std::exchange(right_strides[row_axis], 0);
+
+  TensorBuffer output(result.dtype, result.extents());
+  int64_t out = 0;
+  for_each_index(output.extents(), [&](const Ints& index) {
+    const int64_t row = dot(index, left_strides);
+    const int64_t column = dot(index, right_strides);
+    double sum = 0;
+    for (int64_t k = 0; k < depth; ++k) sum += left[row + k * left_step] * right[column + k * right_step];
+    output.set_real(out++, sum);
+  });
+  return std::move(output).finish();
+}
+
+}  // namespace
+
+Tensor evaluate_contraction(const Node& node, const Tensors& operands, const Type& result) {
+  return (node.op == Op::matmul ? multiply : convolve)(node, operands[0], operands[1], result);
+}
+
+}  // namespace kiln

@@ -1,0 +1,145 @@
+// The fixed parameters of operators. `fields` names each member once, for the printer and the parser.
+#pragma once
+
+#include <array>
+#include <string_view>
+#include <variant>
+
+#include "ir/tensor.h"
+
+namespace kiln {
+
+struct NoAttrs {
+  static void fields(auto& /*self*/, auto& /*visit*/) {}
+};
+
+struct ConstantAttrs {
+  Tensor value;
+  static void fields(auto& self, auto& visit) { visit("value", self.value); }
+};
+
+struct CastAttrs {
+  DType to = DType::f32;
+  static void fields(auto& self, auto& visit) { visit("to", self.to); }
+};
+
+struct ClampAttrs {
+  double low = 0;
+  double high = 0;
+  static void fields(auto& self, auto& visit) {
+    visit("low", self.low);
+    visit("high", self.high);
+  }
+};
+
+/// How `rescale` rounds x * multiplier * 2^(shift - 31).
+enum class Rounding : uint8_t {
+  once,   ///< To nearest, ties upward.
+  twice,  ///< gemmlowp's: to 31 fewer bits with ties upward, then the right shift with ties away from zero.
+};
+constexpr auto enum_names(Rounding /*tag*/) { return std::to_array<std::string_view>({"once", "twice"}); }
+
+struct RescaleAttrs {
+  Rounding rounding = Rounding::twice;
+  static void fields(auto& self, auto& visit) { visit("rounding", self.rounding); }
+};
+
+/// A window that slides over height and width. Every member has those two entries.
+struct WindowAttrs {
+  Ints size = {1, 1};
+  Ints strides = {1, 1};
+  Ints dilations = {1, 1};
+  Shape pad_before = {0, 0};
+  Shape pad_after = {0, 0};
+  int64_t groups = 1;  ///< Convolution alone has more than one.
+  static void fields(auto& self, auto& visit) {
+    visit("size", self.size);
+    visit("strides", self.strides);
+    visit("dilations", self.dilations);
+    visit("pad_before", self.pad_before);
+    visit("pad_after", self.pad_after);
+    visit("groups", self.groups);
+  }
+};
+
+struct MatMulAttrs {
+  bool transposed_rhs = false;
+  static void fields(auto& self, auto& visit) { visit("transposed_rhs", self.transposed_rhs); }
+};
+
+struct AxisAttrs {
+  int64_t axis = 0;
+  static void fields(auto& self, auto& visit) { visit("axis", self.axis); }
+};
+
+struct AxesAttrs {
+  Ints axes;
+  static void fields(auto& self, auto& visit) { visit("axes", self.axes); }
+};
+
+struct ShapeAttrs {
+  Shape shape;
+  static void fields(auto& self, auto& visit) { visit("shape", self.shape); }
+};
+
+struct SliceAttrs {
+  Shape starts;
+  Shape sizes;
+  Ints steps;
+  static void fields(auto& self, auto& visit) {
+    visit("starts", self.starts);
+    visit("sizes", self.sizes);
+    visit("steps", self.steps);
+  }
+};
+
+struct PadAttrs {
+  Shape before;
+  Shape after;
+  double value = 0;
+  static void fields(auto& self, auto& visit) {
+    visit("before", self.before);
+    visit("after", self.after);
+    visit("value", self.value);
+  }
+};
+
+/// Where output position i of n samples an input of m positions.
+enum class Coordinates : uint8_t {
+  asymmetric,     ///< i * m / n
+  half_pixel,     ///< (i + 0.5) * m / n - 0.5
+  align_corners,  ///< i * (m - 1) / (n - 1)
+};
+constexpr auto enum_names(Coordinates /*tag*/) {
+  return std::to_array<std::string_view>({"asymmetric", "half_pixel", "align_corners"});
+}
+
+enum class Sampling : uint8_t { linear, floor, round_half_up };
+constexpr auto enum_names(Sampling /*tag*/) {
+  return std::to_array<std::string_view>({"linear", "floor", "round_half_up"});
+}
+
+struct ResizeAttrs {
+  Shape size;  ///< Height and width.
+  Coordinates coordinates = Coordinates::asymmetric;
+  Sampling sampling = Sampling::linear;
+  static void fields(auto& self, auto& visit) {
+    visit("size", self.size);
+    visit("coordinates", self.coordinates);
+    visit("sampling", self.sampling);
+  }
+};
+
+struct StateAttrs {
+  std::string name;
+  Type type;
+  static void fields(auto& self, auto& visit) {
+    visit("name", self.name);
+    visit("type", self.type);
+  }
+};
+
+using Attributes = std::variant<NoAttrs, ConstantAttrs, CastAttrs, ClampAttrs, RescaleAttrs, WindowAttrs, MatMulAttrs,
+                                AxisAttrs, AxesAttrs, ShapeAttrs, SliceAttrs, PadAttrs, ResizeAttrs, StateAttrs>;
+
+}  // namespace kiln

@@ -1,0 +1,122 @@
+#include "ir/composites.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+namespace kiln {
+namespace {
+
+Value subtract_max(Builder& b, Value x, const Ints& axes) {
+  return b.apply(Op::sub, {x, b.reduce(Op::reduce_max, x, axes)});
+}
+
+Value softmax(Builder& b, Value x, const Ints& axes) {
+  const Value powers = b.apply(Op::exp, {subtract_max(b, x, axes)});
+  const Value scale = b.apply(Op::div, {b.scalar(b.dtype(x), 1), b.reduce(Op::reduce_sum, powers, axes)});
+  return b.apply(Op::mul, {powers, scale});
+}
+
+Value log_softmax(Builder& b, Value x, const Ints& axes) {
+  const Value shifted = subtract_max(b, x, axes);
+  const Value total = b.reduce(Op::reduce_sum, b.apply(Op::exp, {shifted}), axes);
+  return b.apply(Op::sub, {shifted, b.apply(Op::log, {total})});
+}
+
+Value mean(Builder& b, Value x, const Ints& axes) {
+  Shape reduced(b.rank(x), 1);
+  for (const int64_t axis : axes) reduced[axis] = b.shape(x)[axis];
+  const Value sum = b.reduce(Op::reduce_sum, x, axes);
+  if (is_static(reduced)) return b.apply(Op::div, sum, static_cast<double>(element_count(reduced).constant()));
+  return b.apply(Op::div, {sum, b.reduce(Op::reduce_sum, b.filled(b.dtype(x), reduced, 1), axes)});
+}
+
+Value avg_pool(Builder& b, Value x, const WindowAttrs& window) {
+  const Value sum = b.emit(Op::sum_pool, {x}, window);
+  if (window.pad_before == Shape{0, 0} && window.pad_after == Shape{0, 0}) {
+    return b.apply(Op::div, sum, static_cast<double>(product(window.size)));
+  }
+  const Value ones = b.filled(b.dtype(x), {1, b.shape(x)[1], b.shape(x)[2], 1}, 1);
+  return b.apply(Op::div, {sum, b.emit(Op::sum_pool, {ones}, window)});
+}
+
+Value resize_axis(Builder& b, Value x, const ResizeAttrs& resize, int64_t axis) {
+  const int64_t input_extent = b.shape(x)[axis].constant();
+  const int64_t output_extent = resize.size[axis - 1].constant();
+  if (input_extent == output_extent) return x;
+  const auto index = [&](double position) {
+    return std::clamp<int64_t>(static_cast<int64_t>(position), 0, input_extent - 1);
+  };
+  Ints below;
+  Ints above;
+  std::vector<double> fractions;
+  for (const float position : resize_coordinates(resize, input_extent, output_extent)) {
+    below.push_back(index(std::floor(resize.sampling == Sampling::round_half_up ? position + 0.5 : position)));
+    above.push_back(index(std::ceil(position)));
+    fractions.push_back(position - std::floor(position));
+  }
+  const Value first = b.gather(x, below, axis);
+  if (resize.sampling != Sampling::linear) return first;
+
+  Ints along_axis(4, 1);
+  along_axis[axis] = output_extent;
+  const Value fraction = b.constant(Tensor::of_reals(b.dtype(x), along_axis, fractions));
+  const Value rise = b.apply(Op::sub, {b.gather(x, above, axis), first});
+  return b.apply(Op::add, {first, b.apply(Op::mul, {rise, fraction})});
+}
+
+Value below_zero(Builder& b, Value x, Value replacement) {
+  return b.apply(Op::select, {b.apply(Op::less, x, 0), replacement, x});
+}
+
+/// x * (1 + s) / 2, where s is one of GELU's two S-curves.
+Value gated(Builder& b, Value x, Value s) {
+  return b.apply(Op::mul, {b.apply(Op::mul, x, 0.5), b.apply(Op::add, s, 1)});
+}
+
+Value gelu_tanh(Builder& b, Value x) {
+  const double scale = std::sqrt(2 / std::numbers::pi);
+  const Value slope = b.apply(Op::add, b.apply(Op::mul, b.apply(Op::mul, {x, x}), 0.044715 * scale), scale);
+  return gated(b, x, b.apply(Op::tanh, {b.apply(Op::mul, {x, slope})}));
+}
+
+Value hard_swish(Builder& b, Value x) {
+  return b.apply(Op::mul, {x, b.clamp(b.apply(Op::add, b.apply(Op::mul, x, 1.0 / 6), 0.5), 0, 1)});
+}
+
+}  // namespace
+
+std::vector<float> resize_coordinates(const ResizeAttrs& resize, int64_t input_extent, int64_t output_extent) {
+  // In float, as the frameworks have it: near a tie, a wider type would pick another pixel.
+  const bool corners = resize.coordinates == Coordinates::align_corners && output_extent > 1;
+  const int64_t inset = corners ? 1 : 0;
+  const float scale = static_cast<float>(input_extent - inset) / static_cast<float>(output_extent - inset);
+  const float shift = resize.coordinates == Coordinates::half_pixel ? 0.5F : 0.0F;
+  std::vector<float> positions(output_extent);
+  for (int64_t i = 0; i < output_extent; ++i) positions[i] = (static_cast<float>(i) + shift) * scale - shift;
+  return positions;
+}
+
+Value decompose(Builder& builder, Op op, const Values& inputs, const Attributes& attributes) {
+  Builder& b = builder;
+  const Value x = inputs[0];
+  switch (op) {
+    case Op::softmax: return softmax(b, x, std::get<AxesAttrs>(attributes).axes);
+    case Op::log_softmax: return log_softmax(b, x, std::get<AxesAttrs>(attributes).axes);
+    case Op::mean: return mean(b, x, std::get<AxesAttrs>(attributes).axes);
+    case Op::avg_pool: return avg_pool(b, x, std::get<WindowAttrs>(attributes));
+    case Op::resize: {
+      // Width first, so that the larger second step of an enlargement reads whole rows.
+      const auto& resize = std::get<ResizeAttrs>(attributes);
+      return resize_axis(b, resize_axis(b, x, resize, 2), resize, 1);
+    }
+    case Op::prelu: return below_zero(b, x, b.apply(Op::mul, inputs));
+    case Op::elu: return below_zero(b, x, b.apply(Op::sub, b.apply(Op::exp, {x}), 1));
+    case Op::gelu: return gated(b, x, b.apply(Op::erf, {b.apply(Op::mul, x, 1 / std::numbers::sqrt2)}));
+    case Op::gelu_tanh: return gelu_tanh(b, x);
+    case Op::hard_swish: return hard_swish(b, x);
+    default: internal_error("not a composite");
+  }
+}
+
+}  // namespace kiln

@@ -1,0 +1,139 @@
+// The closed set of operators, with their meaning.
+//
+// Elementwise operands have one type and one rank; along each axis their extents are equal or 1.
+// Integer arithmetic wraps, and no operand values are an error except a bad index for `gather`.
+// Every operator that compares floats (max, min, clamp, max_pool, reduce_max, reduce_min) gives NaN if any
+// value that it looks at is NaN. Images are [batch, height, width, channels].
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "ir/attributes.h"
+
+namespace kiln {
+
+// X(name, family, operand count or -1 for any, element types, attributes)
+// clang-format off
+#define KILN_OPS(X)                                                                                          \
+  X(constant,       constant,    0,  any,     ConstantAttrs)                                                 \
+                                                                                                             \
+  X(abs,            elementwise, 1,  numbers, NoAttrs)                                                       \
+  X(neg,            elementwise, 1,  numbers, NoAttrs)                                                       \
+  X(floor,          elementwise, 1,  floats,  NoAttrs)                                                       \
+  X(ceil,           elementwise, 1,  floats,  NoAttrs)                                                       \
+  X(round,          elementwise, 1,  floats,  NoAttrs)      /* Ties go to even. */                           \
+  X(sqrt,           elementwise, 1,  floats,  NoAttrs)                                                       \
+  X(exp,            elementwise, 1,  floats,  NoAttrs)                                                       \
+  X(log,            elementwise, 1,  floats,  NoAttrs)                                                       \
+  X(sin,            elementwise, 1,  floats,  NoAttrs)                                                       \
+  X(cos,            elementwise, 1,  floats,  NoAttrs)                                                       \
+  X(tanh,           elementwise, 1,  floats,  NoAttrs)                                                       \
+  X(sigmoid,        elementwise, 1,  floats,  NoAttrs)                                                       \
+  X(erf,            elementwise, 1,  floats,  NoAttrs)                                                       \
+  X(clamp,          elementwise, 1,  numbers, ClampAttrs)                                                    \
+  /* Float to integer truncates and saturates, with 0 for NaN; integer to integer wraps. */                  \
+  X(cast,           elementwise, 1,  any,     CastAttrs)                                                     \
+  X(add,            elementwise, 2,  numbers, NoAttrs)                                                       \
+  X(sub,            elementwise, 2,  numbers, NoAttrs)                                                       \
+  X(mul,            elementwise, 2,  numbers, NoAttrs)                                                       \
+  X(div,            elementwise, 2,  numbers, NoAttrs)      /* Integers truncate, and x / 0 is 0. */         \
+  X(pow,            elementwise, 2,  floats,  NoAttrs)                                                       \
+  X(max,            elementwise, 2,  any,     NoAttrs)      /* On booleans, "or". */                         \
+  X(min,            elementwise, 2,  any,     NoAttrs)      /* On booleans, "and". */                        \
+  X(equal,          elementwise, 2,  any,     NoAttrs)                                                       \
+  X(less,           elementwise, 2,  numbers, NoAttrs)                                                       \
+  X(less_equal,     elementwise, 2,  numbers, NoAttrs)                                                       \
+  X(select,         elementwise, 3,  any,     NoAttrs)      /* (condition, if true, if false) */             \
+  /* (x, multiplier, shift), all int32, with multiplier >= 0 and shift in [-31, 30]. See Rounding. */        \
+  X(rescale,        elementwise, 3,  int32,   RescaleAttrs)                                                  \
+                                                                                                             \
+  /* (image, filter [out channels, height, width, in channels / groups]); padding counts as zero. */         \
+  X(conv,           contraction, 2,  floats,  WindowAttrs)                                                   \
+  /* Input position i and tap k add to output position i * stride + k * dilation - pad_before. The padding   \
+     is cut off the full result, and a negative pad_after extends it. The filter is as for conv. */          \
+  X(conv_transpose, contraction, 2,  floats,  WindowAttrs)                                                   \
+  /* [..., m, k] times [..., k, n] or, transposed, [..., n, k]. The leading axes broadcast. */               \
+  X(matmul,         contraction, 2,  floats,  MatMulAttrs)                                                   \
+                                                                                                             \
+  X(max_pool,       pool,        1,  numbers, WindowAttrs)  /* Padding is skipped. */                        \
+  X(sum_pool,       pool,        1,  numbers, WindowAttrs)                                                   \
+                                                                                                             \
+  /* The axes ascend, and stay in the result with extent 1. */                                               \
+  X(reduce_sum,     reduction,   1,  numbers, AxesAttrs)                                                     \
+  X(reduce_product, reduction,   1,  numbers, AxesAttrs)                                                     \
+  X(reduce_max,     reduction,   1,  any,     AxesAttrs)                                                     \
+  X(reduce_min,     reduction,   1,  any,     AxesAttrs)                                                     \
+                                                                                                             \
+  X(reshape,        view,        1,  any,     ShapeAttrs)                                                    \
+  X(broadcast,      view,        1,  any,     ShapeAttrs)   /* Repeats along axes of extent 1. */            \
+  X(transpose,      view,        1,  any,     AxesAttrs)    /* Result axis i is operand axis axes[i]. */     \
+  X(slice,          view,        1,  any,     SliceAttrs)   /* Result i is operand start + i * step. */      \
+  X(pad,            assembly,    1,  any,     PadAttrs)                                                      \
+  X(concat,         assembly,    -1, any,     AxisAttrs)                                                     \
+  /* (data, integer indices): the indices' axes take the place of `axis`. */                                 \
+  X(gather,         lookup,      2,  any,     AxisAttrs)                                                     \
+                                                                                                             \
+  /* (condition, values...): runs the first region on the values if the scalar is true, else the second. */  \
+  X(if_else,        control,     -1, any,     NoAttrs)                                                       \
+  /* Replaces the values by the second region's results for as long as the first region gives true. */       \
+  X(while_loop,     control,     -1, any,     NoAttrs)                                                       \
+  /* These two take effect in the order in which they stand. */                                              \
+  X(read_state,     state,       0,  any,     StateAttrs)                                                    \
+  X(write_state,    state,       1,  any,     StateAttrs)                                                    \
+                                                                                                             \
+  /* Composites: each means exactly its decomposition in composites.cpp. */                                  \
+  X(softmax,        composite,   1,  floats,  AxesAttrs)                                                     \
+  X(log_softmax,    composite,   1,  floats,  AxesAttrs)                                                     \
+  X(mean,           composite,   1,  floats,  AxesAttrs)                                                     \
+  X(avg_pool,       composite,   1,  floats,  WindowAttrs)  /* Padding is not counted. */                    \
+  X(resize,         composite,   1,  any,     ResizeAttrs)                                                   \
+  X(prelu,          composite,   2,  floats,  NoAttrs)      /* (x, slope below zero) */                      \
+  X(elu,            composite,   1,  floats,  NoAttrs)                                                       \
+  X(gelu,           composite,   1,  floats,  NoAttrs)                                                       \
+  X(gelu_tanh,      composite,   1,  floats,  NoAttrs)                                                       \
+  X(hard_swish,     composite,   1,  floats,  NoAttrs)
+// clang-format on
+
+enum class Op : uint8_t {
+#define KILN_ENUMERATOR(name, ...) name,
+  KILN_OPS(KILN_ENUMERATOR)
+#undef KILN_ENUMERATOR
+};
+
+enum class Family : uint8_t {
+  constant,
+  elementwise,
+  contraction,
+  pool,
+  reduction,
+  view,      ///< Reads its operand through other strides.
+  assembly,  ///< Lays its operands side by side.
+  lookup,
+  control,
+  state,
+  composite,
+};
+
+/// The element types that an operator's first operand may have.
+enum class Domain : uint8_t { any, numbers, floats, int32 };
+
+struct OpInfo {
+  std::string_view name;
+  Family family;
+  int operand_count;  ///< -1 for any number.
+  Domain domain;
+  Attributes (*default_attributes)();
+};
+
+const OpInfo& info(Op op);
+inline std::string_view name_of(Op op) { return info(op).name; }
+inline Family family_of(Op op) { return info(op).family; }
+std::optional<Op> parse_op(std::string_view name);
+
+/// The elementwise operator that a reduction or a pool folds its values with.
+Op combiner_of(Op reduction);
+/// The value that leaves any other unchanged under add, mul, max or min.
+double identity_of(Op combiner, DType dtype);
+
+}  // namespace kiln
