@@ -1,0 +1,23 @@
+// Axes, shapes and padding as the frameworks spell them.
+#pragma once
+
+#include "ir/builder.h"
+
+namespace kiln {
+
+/// A negative axis counts from the end.
+int64_t normalize_axis(int64_t axis, int64_t rank);
+
+/// Ascending and without repeats.
+Ints normalize_axes(Ints axes, int64_t rank);
+
+/// `extents` with its one -1, if any, replaced by whatever keeps the number of elements of `input`.
+Shape complete_shape(const Shape& input, const Ints& extents);
+
+Shape without_axes(const Shape& shape, const Ints& ascending_axes);
+Shape with_unit_axis(Shape shape, int64_t axis);
+
+/// Sets the padding that gives ceil(input / stride) outputs, with an odd cell going to the end.
+void pad_same(WindowAttrs& window, const Shape& image);
+
+}  // namespace kiln

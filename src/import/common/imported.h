@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+
+#include "ir/module.h"
+
+namespace kiln {
+
+/// The part of a model that the user wants, in the model's own names.
+struct ImportOptions {
+  std::map<std::string, Ints> shapes{};
+  std::vector<std::string> inputs{};
+  std::vector<std::string> outputs{};
+  std::string signature{};
+};
+
+/// A source node that cannot be compiled.
+struct Blocker {
+  int64_t source;      ///< An index into `Module::sources`.
+  std::string reason;  ///< With its remedy.
+};
+
+/// With blockers, the module holds stand-ins for their results. It then describes the model, but must not run.
+struct Imported {
+  std::string format;
+  Module module;
+  std::vector<Blocker> blockers{};
+};
+
+}  // namespace kiln

@@ -1,0 +1,35 @@
+// Data movement that the frameworks have as operators, in terms of the IR's views.
+#pragma once
+
+#include "ir/builder.h"
+
+namespace kiln {
+
+/// TensorFlow's STRIDED_SLICE. Bit i of a mask speaks of entry i of begin, end and strides.
+struct StridedSlice {
+  Ints begin;
+  Ints end;
+  Ints strides;
+  uint32_t begin_mask = 0;
+  uint32_t end_mask = 0;
+  uint32_t ellipsis_mask = 0;
+  uint32_t new_axis_mask = 0;
+  uint32_t shrink_axis_mask = 0;
+};
+
+Value strided_slice(Builder& b, Value x, const StridedSlice& slice);
+
+Value tile(Builder& b, Value x, const Ints& multiples);
+Value stack(Builder& b, Values parts, int64_t axis);
+
+/// `repeat_edge` is NumPy's "symmetric"; without it, "reflect".
+Value mirror_pad(Builder& b, Value x, const Ints& before, const Ints& after, bool repeat_edge);
+
+Value depth_to_space(Builder& b, Value image, int64_t block);
+Value space_to_depth(Builder& b, Value image, int64_t block);
+
+/// `block` has one entry for each axis after the batch that is cut up.
+Value space_to_batch(Builder& b, Value x, const Ints& block);
+Value batch_to_space(Builder& b, Value x, const Ints& block);
+
+}  // namespace kiln

@@ -1,0 +1,85 @@
+// A TFLite file as plain data. Every index in it has been checked.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "import/tflite/options.h"
+#include "ir/type.h"
+
+namespace kiln::tflite {
+
+constexpr int kAbsent = -1;
+
+/// real = scale * (stored - zero_point), with one pair in all or one for each position along `axis`.
+struct Quantization {
+  std::vector<float> scales;
+  Ints zero_points;
+  int64_t axis = 0;
+  bool has_details = false;  ///< Blockwise or custom parameters.
+};
+
+/// One level of a sparse tensor's traversal: dense, or compressed as in CSR.
+struct SparseLevel {
+  bool compressed;
+  int64_t dense_extent;
+  Ints segments{};
+  Ints indices{};
+};
+
+struct Sparsity {
+  Ints traversal;
+  Ints blocked_axes;
+  std::vector<SparseLevel> levels{};
+};
+
+struct TensorInfo {
+  std::string name;
+  int type_code;
+  Ints extents;
+  Bytes content{};  ///< Empty unless the tensor is constant.
+  bool is_external = false;
+  bool is_variable = false;
+  Quantization quantization{};
+  std::optional<Sparsity> sparsity{};
+
+  /// Throws Unsupported for a type that the IR lacks.
+  DType dtype() const;
+  bool has_dtype() const;
+  bool is_quantized() const;
+};
+
+struct OperatorInfo {
+  std::string name;  ///< The builtin's, or the custom operator's.
+  bool is_custom;
+  std::vector<int> inputs;  ///< kAbsent for an optional input that is left out.
+  std::vector<int> outputs;
+  std::vector<int> intermediates;
+  int options_kind;  ///< Those of the format's second union count from 256.
+  Options options;
+  Bytes custom_options;
+};
+
+struct Subgraph {
+  std::vector<TensorInfo> tensors;
+  std::vector<int> inputs;
+  std::vector<int> outputs;
+  std::vector<OperatorInfo> operators;
+};
+
+struct Signature {
+  std::string key;
+  int subgraph;
+  std::map<std::string, int> inputs;
+  std::map<std::string, int> outputs;
+};
+
+struct Model {
+  std::vector<Subgraph> subgraphs;
+  std::vector<Signature> signatures;
+};
+
+Model read_model(const Bytes& file);
+
+}  // namespace kiln::tflite

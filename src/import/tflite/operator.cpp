@@ -1,0 +1,86 @@
+#include "import/tflite/operator.h"
+
+#include <algorithm>
+
+#include "import/common/constants.h"
+#include "import/tflite/tensor_content.h"
+#include "support/text.h"
+
+namespace kiln::tflite {
+
+Value TensorValues::get(int tensor) {
+  if (const std::optional<Value>& known = values_[tensor]) return *known;
+  const TensorInfo& stored = info(tensor);
+  const bool has_elements = std::ranges::count(stored.extents, 0) == 0;
+  if (stored.content.size() == 0 && has_elements && !stored.sparsity && !stored.is_external) {
+    if (stored.is_variable)
+      unsupported("tensor {} is a variable, which is not supported; export a stateless model", quote(stored.name));
+    fail("tensor {} is not an input, a constant or a node's result; if you cut the graph, add it to the inputs",
+         quote(stored.name));
+  }
+  return values_[tensor].emplace(builder_.constant(read_content(stored)));
+}
+
+void TensorValues::define(int tensor, Value value) {
+  if (is_defined(tensor)) return;
+  values_[tensor] = value;
+  if (builder_.graph().name(value).empty()) builder_.graph().set_name(value, printable(info(tensor).name));
+}
+
+const TensorInfo& Operator::input_info(size_t index) const {
+  require(has_input(index), "input {} is missing", index);
+  return tensors_.info(info_.inputs[index]);
+}
+
+const TensorInfo& Operator::output_info(size_t index) const {
+  require(index < output_count(), "output {} is missing", index);
+  return tensors_.info(info_.outputs[index]);
+}
+
+Value Operator::input(size_t index) {
+  input_info(index);
+  return tensors_.get(info_.inputs[index]);
+}
+
+Values Operator::inputs() {
+  Values values = {input()};
+  for (size_t index = 1; index < input_count(); ++index) values.push_back(input(index));
+  return values;
+}
+
+Value Operator::image(size_t index) {
+  const Value value = input(index);
+  require(rank(value) == 4, "tensor {} must have 4 axes, but is {}", quote(input_info(index).name),
+          to_string(type(value)));
+  return value;
+}
+
+Tensor Operator::constant_input(size_t index, std::string_view role) {
+  std::optional<Tensor> content = evaluate_constant(graph(), input(index));
+  if (!content) {
+    unsupported("its {} (tensor {}) must be known at compile time; export the model with it fixed", role,
+                quote(input_info(index).name));
+  }
+  return *std::move(content);
+}
+
+Ints Operator::integers(size_t index, std::string_view role) {
+  const Tensor content = constant_input(index, role);
+  require(is_integer(content.dtype()), "its {} must be integers, not {}", role, name_of(content.dtype()));
+  return content.integers();
+}
+
+int64_t Operator::integer(size_t index, std::string_view role) {
+  const Ints values = integers(index, role);
+  require(values.size() == 1, "its {} must be one number, not {}", role, values.size());
+  return values[0];
+}
+
+void Operator::set_output(Value value, size_t index) {
+  const TensorInfo& declared = output_info(index);
+  require(declared.dtype() == dtype(value), "its result is {}, but tensor {} is declared as {}", name_of(dtype(value)),
+          quote(declared.name), name_of(declared.dtype()));
+  tensors_.define(info_.outputs[index], value);
+}
+
+}  // namespace kiln::tflite

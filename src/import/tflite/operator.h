@@ -1,0 +1,60 @@
+#pragma once
+
+#include "import/tflite/model.h"
+#include "ir/builder.h"
+
+namespace kiln::tflite {
+
+/// The IR values of a subgraph's tensors.
+class TensorValues {
+ public:
+  TensorValues(const Subgraph& subgraph, Builder& builder)
+      : subgraph_(subgraph), builder_(builder), values_(subgraph.tensors.size()) {}
+
+  const TensorInfo& info(int tensor) const { return subgraph_.tensors[tensor]; }
+  bool is_defined(int tensor) const { return values_[tensor].has_value(); }
+
+  /// Makes a constant on its first use.
+  Value get(int tensor);
+  /// Keeps an earlier definition: that is an input which the user has cut the graph at.
+  void define(int tensor, Value value);
+
+ private:
+  const Subgraph& subgraph_;
+  Builder& builder_;
+  std::vector<std::optional<Value>> values_;
+};
+
+/// One TFLite operator while it is lowered: a builder that also knows the operator's tensors and options.
+class Operator : public Builder {
+ public:
+  Operator(const Builder& builder, const OperatorInfo& info, TensorValues& tensors)
+      : Builder(builder), options(info.options), info_(info), tensors_(tensors) {}
+
+  Options options;
+
+  const OperatorInfo& info() const { return info_; }
+  size_t input_count() const { return info_.inputs.size(); }
+  size_t output_count() const { return info_.outputs.size(); }
+  bool has_input(size_t index) const { return index < input_count() && info_.inputs[index] != kAbsent; }
+
+  const TensorInfo& input_info(size_t index) const;
+  const TensorInfo& output_info(size_t index = 0) const;
+  Value input(size_t index = 0);
+  Values inputs();
+  /// Input 0, which must be [batch, height, width, channels].
+  Value image(size_t index = 0);
+
+  /// An input that shapes the result, and so must be known at compile time. `role` names it in errors.
+  Tensor constant_input(size_t index, std::string_view role);
+  Ints integers(size_t index, std::string_view role);
+  int64_t integer(size_t index, std::string_view role);
+
+  void set_output(Value value, size_t index = 0);
+
+ private:
+  const OperatorInfo& info_;
+  TensorValues& tensors_;
+};
+
+}  // namespace kiln::tflite

@@ -1,0 +1,193 @@
+#include <algorithm>
+#include <numeric>
+
+#include "import/common/geometry.h"
+#include "import/common/movement.h"
+#include "import/tflite/lowerings.h"
+#include "support/text.h"
+
+namespace kiln::tflite {
+namespace {
+
+struct Margins {
+  Ints before;
+  Ints after;
+};
+
+/// A constant input of shape [axes, 2].
+Margins read_margins(Operator& op, size_t index, int64_t axes, std::string_view role) {
+  const Ints pairs = op.integers(index, role);
+  require(std::ssize(pairs) == 2 * axes, "its {} must be {} pairs of numbers", role, axes);
+  Margins margins;
+  for (int64_t axis = 0; axis < axes; ++axis) {
+    margins.before.push_back(pairs[2 * axis]);
+    margins.after.push_back(pairs[2 * axis + 1]);
+  }
+  return margins;
+}
+
+Value pad_with(Operator& op, Value x, const Margins& margins, double value) {
+  return op.emit(Op::pad, {x}, PadAttrs{to_shape(margins.before), to_shape(margins.after), value});
+}
+
+void pad(Operator& op) {
+  const Value x = op.input();
+  const Margins margins = read_margins(op, 1, op.rank(x), "paddings");
+  if (!op.has_input(2)) {
+    op.set_output(pad_with(op, x, margins, 0));
+    return;
+  }
+  const Value filler = op.reshape(op.input(2), {});
+  const Tensor* constant = op.graph().constant(filler);
+  if (const std::optional<double> value = constant != nullptr ? constant->uniform_value() : std::nullopt) {
+    op.set_output(pad_with(op, x, margins, *value));
+    return;
+  }
+  const Value inside = pad_with(op, op.filled(DType::boolean, op.shape(x), 1), margins, 0);
+  op.set_output(op.apply(Op::select, {inside, pad_with(op, x, margins, 0), filler}));
+}
+
+void lower_mirror_pad(Operator& op) {
+  const int64_t mode = op.options.choice(0);
+  if (mode != 0 && mode != 1) unsupported("its mode {} is neither REFLECT nor SYMMETRIC; export the model again", mode);
+  const auto [before, after] = read_margins(op, 1, op.rank(op.input()), "paddings");
+  op.set_output(kiln::mirror_pad(op, op.input(), before, after, mode == 1));
+}
+
+void lower_concatenation(Operator& op) {
+  const Value joined = op.concat(op.inputs(), normalize_axis(op.options.integer(0), op.rank(op.input())));
+  op.set_output(activate(op, joined, 1));
+}
+
+void lower_pack(Operator& op) {
+  require(std::cmp_equal(op.options.integer(0), op.input_count()), "its count of values is not its number of inputs");
+  op.set_output(stack(op, op.inputs(), op.options.integer(1)));
+}
+
+void lower_unpack(Operator& op) {
+  const Value x = op.input();
+  const int64_t axis = normalize_axis(op.options.integer(1), op.rank(x));
+  const int64_t count = op.options.integer(0);
+  require(op.shape(x)[axis] == count, "it unpacks {} parts from axis {} of {}", count, axis, to_string(op.shape(x)));
+  for (int64_t i = 0; i < count; ++i)
+    op.set_output(op.reshape(op.slice(x, axis, i, 1), without_axes(op.shape(x), {axis})), i);
+}
+
+/// One of `sizes` may be -1, for the rest.
+void split_into(Operator& op, Value x, int64_t axis, Ints sizes) {
+  require(op.options.integer(0) == std::ssize(sizes), "its number of splits is not its number of parts");
+  const int64_t extent = op.shape(x)[axis].constant();
+  const auto total = [&] { return std::accumulate(sizes.begin(), sizes.end(), int64_t{0}, checked_add); };
+  if (const auto rest = std::ranges::find(sizes, -1); rest != sizes.end()) *rest = checked_add(extent, -1 - total());
+  require(total() == extent, "the parts {} do not make up an axis of {}", to_string(sizes), extent);
+  int64_t start = 0;
+  for (size_t i = 0; i < sizes.size(); start += sizes[i++]) op.set_output(op.slice(x, axis, start, sizes[i]), i);
+}
+
+void lower_split(Operator& op) {
+  const Value x = op.input(1);
+  const int64_t axis = normalize_axis(op.integer(0, "axis"), op.rank(x));
+  const auto parts = std::max<int64_t>(static_cast<int64_t>(op.output_count()), 1);
+  split_into(op, x, axis, Ints(parts, op.shape(x)[axis].constant() / parts));
+}
+
+void lower_split_v(Operator& op) {
+  split_into(op, op.input(), normalize_axis(op.integer(2, "axis"), op.rank(op.input())), op.integers(1, "sizes"));
+}
+
+void slice(Operator& op) {
+  const Value x = op.input();
+  SliceAttrs slice{to_shape(op.integers(1, "begin")), to_shape(op.integers(2, "size")), Ints(op.rank(x), 1)};
+  for (size_t axis = 0; axis < std::min({slice.starts.size(), slice.sizes.size(), slice.steps.size()}); ++axis) {
+    if (slice.sizes[axis] == -1) slice.sizes[axis] = op.shape(x)[axis] - slice.starts[axis];
+  }
+  op.set_output(op.emit(Op::slice, {x}, std::move(slice)));
+}
+
+void lower_strided_slice(Operator& op) {
+  const auto mask = [&](int slot) { return op.options.scalar<uint32_t>(slot); };
+  StridedSlice slice{op.integers(1, "begin"),
+                     op.integers(2, "end"),
+                     op.integers(3, "strides"),
+                     mask(0),
+                     mask(1),
+                     mask(2),
+                     mask(3),
+                     mask(4)};
+  if (op.options.flag(5)) {
+    // "end" is an offset from "begin".
+    for (size_t i = 0; i < std::min(slice.begin.size(), slice.end.size()); ++i)
+      slice.end[i] = checked_add(slice.end[i], slice.begin[i]);
+  }
+  op.set_output(kiln::strided_slice(op, op.input(), slice));
+}
+
+void transpose(Operator& op) {
+  Ints axes = op.integers(1, "permutation");
+  for (int64_t& axis : axes) axis = normalize_axis(axis, op.rank(op.input()));
+  op.set_output(op.transpose(op.input(), axes));
+}
+
+void reverse(Operator& op) {
+  Value x = op.input();
+  for (const int64_t axis : normalize_axes(op.integers(1, "axes"), op.rank(x))) {
+    x = op.slice(x, axis, op.shape(x)[axis] - 1, op.shape(x)[axis], -1);
+  }
+  op.set_output(x);
+}
+
+void lower_gather(Operator& op) {
+  if (op.options.integer(1) != 0) unsupported("it has batch_dims; export the model with a gather for each batch");
+  op.set_output(op.gather(op.input(0), op.input(1), normalize_axis(op.options.integer(0), op.rank(op.input()))));
+}
+
+void space_to_batch_nd(Operator& op) {
+  const Value x = op.input();
+  const Ints block = op.integers(1, "block shape");
+  Margins margins = read_margins(op, 2, std::ssize(block), "paddings");
+  for (Ints* amounts : {&margins.before, &margins.after}) {
+    amounts->insert(amounts->begin(), 0);
+    amounts->resize(op.rank(x), 0);
+  }
+  op.set_output(space_to_batch(op, pad_with(op, x, margins, 0), block));
+}
+
+void batch_to_space_nd(Operator& op) {
+  const Ints block = op.integers(1, "block shape");
+  const auto [before, after] = read_margins(op, 2, std::ssize(block), "crops");
+  Value x = batch_to_space(op, op.input(), block);
+  for (int64_t i = 0; i < std::ssize(block); ++i)
+    x = op.slice(x, i + 1, before[i], op.shape(x)[i + 1] - before[i] - after[i]);
+  op.set_output(x);
+}
+
+using enum OptionsKind;
+
+constexpr Lowering kLowerings[] = {
+    {"BATCH_TO_SPACE_ND", 3, none, batch_to_space_nd},
+    {"CONCATENATION", kAnyNumber, concatenation, lower_concatenation},
+    {"DEPTH_TO_SPACE", 1, depth_to_space,
+     [](Operator& op) { op.set_output(kiln::depth_to_space(op, op.input(), op.options.integer(0))); }},
+    {"GATHER", 2, gather, lower_gather},
+    {"MIRROR_PAD", 2, mirror_pad, lower_mirror_pad},
+    {"PACK", kAnyNumber, pack, lower_pack},
+    {"PAD", 3, none, pad},
+    {"PADV2", 3, none, pad},
+    {"REVERSE_V2", 2, none, reverse},
+    {"SLICE", 3, none, slice},
+    {"SPACE_TO_BATCH_ND", 3, none, space_to_batch_nd},
+    {"SPACE_TO_DEPTH", 1, space_to_depth,
+     [](Operator& op) { op.set_output(kiln::space_to_depth(op, op.input(), op.options.integer(0))); }},
+    {"SPLIT", 2, split, lower_split},
+    {"SPLIT_V", 3, split_v, lower_split_v},
+    {"STRIDED_SLICE", 4, strided_slice, lower_strided_slice},
+    {"TILE", 2, none, [](Operator& op) { op.set_output(tile(op, op.input(), op.integers(1, "multiples"))); }},
+    {"TRANSPOSE", 2, none, transpose},
+    {"UNPACK", 1, unpack, lower_unpack},
+};
+
+}  // namespace
+
+Lowerings movement_lowerings() { return kLowerings; }
+
+}  // namespace kiln::tflite
