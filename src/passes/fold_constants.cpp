@@ -1,0 +1,37 @@
+#include "interpret/interpreter.h"
+#include "passes/passes.h"
+#include "passes/rewriter.h"
+
+namespace kiln {
+namespace {
+
+/// A result may outgrow its operands up to this many elements. Beyond it, computing is cheaper than storing.
+constexpr int64_t kLargestExpansion = 16384;
+
+std::optional<Value> fold(Rewriter& rewriter, const Node& node) {
+  const Family family = family_of(node.op);
+  if (family == Family::constant || family == Family::state || family == Family::control) return std::nullopt;
+  if (!is_static(rewriter.result_type().shape)) return std::nullopt;
+
+  Tensors operands;
+  int64_t operand_elements = 0;
+  for (const Value input : node.inputs) {
+    const Tensor* constant = rewriter.graph().constant(input);
+    if (constant == nullptr) return std::nullopt;
+    operands.push_back(*constant);
+    operand_elements += constant->size();
+  }
+  const int64_t result_elements = element_count(rewriter.result_type().shape).constant();
+  if (result_elements > operand_elements + kLargestExpansion) return std::nullopt;
+  try {
+    return rewriter.constant(evaluate_node(node, operands)[0]);
+  } catch (const Error&) {
+    return std::nullopt;  // A bad index, say: it is reported, with its node, only if the node is ever needed.
+  }
+}
+
+}  // namespace
+
+Graph fold_constants(const Graph& graph) { return rewrite(graph, fold); }
+
+}  // namespace kiln

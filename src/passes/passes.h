@@ -1,0 +1,31 @@
+// Graph-to-graph passes, one to a file. Each keeps the graph's inputs, outputs and meaning, up to rounding.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace kiln {
+
+/// Replaces every composite by its primitives.
+Graph decompose_composites(const Graph& graph);
+
+/// Replaces nodes whose operands are all constant by their values, unless that would bloat the library.
+Graph fold_constants(const Graph& graph);
+
+/// Applies algebraic identities, and leaves the constant operand of add and mul on the right.
+Graph simplify(const Graph& graph);
+
+/// Folds constant per-channel factors and addends that follow a convolution or matmul (batch normalisation,
+/// mostly) into its weights and one addend. Expects the forms that `simplify` leaves.
+Graph fold_scales(const Graph& graph);
+
+/// Folds zero padding of height and width into the convolution that reads it.
+Graph fold_pads(const Graph& graph);
+
+/// Rewrites the few windows that the kernels do badly or not at all: depthwise convolutions get one filter a
+/// channel, and very wide windows get their padding as a separate node.
+Graph normalize_windows(const Graph& graph);
+
+/// Drops nodes that neither reach an output nor write state.
+Graph remove_dead_code(const Graph& graph);
+
+}  // namespace kiln

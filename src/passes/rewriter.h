@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "ir/builder.h"
+
+namespace kiln {
+
+class Rewriter;
+
+/// Sees one node whose inputs are already values of the new graph. It emits a replacement and returns it, or
+/// returns nothing to keep the node.
+using Rule = std::function<std::optional<Value>(Rewriter&, const Node&)>;
+
+/// A copy of `graph` and its regions with `rule` applied to each node that has one result. Names and provenance
+/// carry over to replacements. Nodes that lose their last use stay, for `remove_dead_code`.
+Graph rewrite(const Graph& graph, const Rule& rule);
+
+class Rewriter : public Builder {
+ public:
+  using Builder::Builder;
+
+  /// The type of the node being rewritten.
+  const Type& result_type() const { return *result_type_; }
+
+  /// The `op` node that makes `value`, if nothing but the node being rewritten needs it.
+  const Node* sole_producer(Value value, Op op);
+
+  /// Adds the provenance of a node whose work the replacement takes over.
+  void absorb(const Node& node) { set_provenance(merged(provenance(), node.provenance)); }
+
+ private:
+  friend Graph rewrite(const Graph& graph, const Rule& rule);
+
+  const Type* result_type_ = nullptr;
+  std::vector<int> uses_;  // By new value: the uses of the old values that it stands for.
+};
+
+}  // namespace kiln

@@ -1,0 +1,123 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "passes/passes.h"
+#include "passes/rewriter.h"
+
+namespace kiln {
+namespace {
+
+using Result = std::optional<Value>;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+Value clamp(Rewriter& r, Value x, double low, double high) {
+  if (const Node* inner = r.sole_producer(x, Op::clamp)) {
+    const auto [inner_low, inner_high] = inner->attrs<ClampAttrs>();
+    r.absorb(*inner);
+    return r.clamp(inner->inputs[0], std::clamp(inner_low, low, high), std::clamp(inner_high, low, high));
+  }
+  return low <= lowest_of(r.dtype(x)) && high >= highest_of(r.dtype(x)) ? x : r.clamp(x, low, high);
+}
+
+/// Multiplying by the reciprocal costs one more rounding, provided that the reciprocal is an ordinary number.
+Result divide_by_constant(Rewriter& r, Value x, const Tensor& divisor) {
+  if (divisor.dtype() != DType::f32) return std::nullopt;
+  std::vector<double> values = divisor.reals();
+  for (double& value : values) value = 1 / value;
+  if (!std::ranges::all_of(values, [](double value) { return std::isnormal(static_cast<float>(value)); })) {
+    return std::nullopt;
+  }
+  return r.apply(Op::mul, {x, r.constant(Tensor::of_reals(DType::f32, divisor.extents(), values))});
+}
+
+Result subtract_constant(Rewriter& r, Value x, const Tensor& subtrahend) {
+  if (!is_float(subtrahend.dtype())) return std::nullopt;
+  std::vector<double> values = subtrahend.reals();
+  for (double& value : values) value = -value;
+  return r.apply(Op::add, {x, r.constant(Tensor::of_reals(subtrahend.dtype(), subtrahend.extents(), values))});
+}
+
+Result with_one_number(Rewriter& r, Op op, Value x, double number) {
+  if ((op == Op::add || op == Op::sub) && number == 0) return x;
+  if ((op == Op::mul || op == Op::div || op == Op::pow) && number == 1) return x;
+  if (op == Op::pow && number == 2) return r.apply(Op::mul, {x, x});
+  if (op == Op::max && r.dtype(x) != DType::boolean) return clamp(r, x, number, kInfinity);
+  if (op == Op::min && r.dtype(x) != DType::boolean) return clamp(r, x, -kInfinity, number);
+  return std::nullopt;
+}
+
+Result arithmetic(Rewriter& r, const Node& node) {
+  Value x = node.inputs[0];
+  Value y = node.inputs[1];
+  const bool commutes = node.op == Op::add || node.op == Op::mul || node.op == Op::max || node.op == Op::min;
+  const bool swapped = commutes && r.graph().constant(x) != nullptr && r.graph().constant(y) == nullptr;
+  if (swapped) std::swap(x, y);
+
+  const Tensor* constant = r.graph().constant(y);
+  if (constant == nullptr) return std::nullopt;
+  if (const std::optional<double> number = constant->uniform_value(); number && r.type(x) == r.result_type()) {
+    if (const Result result = with_one_number(r, node.op, x, *number)) return result;
+  }
+  if (node.op == Op::div) return divide_by_constant(r, x, *constant);
+  if (node.op == Op::sub) return subtract_constant(r, x, *constant);
+  return swapped ? Result(r.apply(node.op, {x, y})) : std::nullopt;
+}
+
+Value reshape(Rewriter& r, Value x) {
+  if (const Node* inner = r.graph().producer(x, Op::reshape)) x = inner->inputs[0];
+  return r.reshape(x, r.result_type().shape);
+}
+
+Value transpose(Rewriter& r, Value x, Ints axes) {
+  if (const Node* inner = r.graph().producer(x, Op::transpose)) {
+    for (int64_t& axis : axes) axis = inner->attrs<AxesAttrs>().axes[axis];
+    x = inner->inputs[0];
+  }
+  Ints moved = axes;
+  std::erase_if(moved, [&](int64_t axis) { return r.shape(x)[axis] == 1; });
+  return std::ranges::is_sorted(moved) ? reshape(r, x) : r.transpose(x, std::move(axes));
+}
+
+/// A window that covers the whole image once is a reduction.
+Result pool(Rewriter& r, const Node& node) {
+  const auto& window = node.attrs<WindowAttrs>();
+  const Shape& image = r.shape(node.inputs[0]);
+  const bool unpadded = window.pad_before == Shape{0, 0} && window.pad_after == Shape{0, 0};
+  if (!unpadded || to_shape(window.size) != Shape{image[1], image[2]}) return std::nullopt;
+  return r.reduce(node.op == Op::max_pool ? Op::reduce_max : Op::reduce_sum, node.inputs[0], {1, 2});
+}
+
+Result simplify_node(Rewriter& r, const Node& node) {
+  if (node.inputs.empty()) return std::nullopt;
+  const Value x = node.inputs[0];
+  const Result unchanged = r.type(x) == r.result_type() ? Result(x) : std::nullopt;
+  if (family_of(node.op) == Family::reduction) return unchanged;
+  switch (node.op) {
+    case Op::add:
+    case Op::sub:
+    case Op::mul:
+    case Op::div:
+    case Op::pow:
+    case Op::max:
+    case Op::min: return arithmetic(r, node);
+    case Op::clamp: return clamp(r, x, node.attrs<ClampAttrs>().low, node.attrs<ClampAttrs>().high);
+    case Op::reshape: return reshape(r, x);
+    case Op::transpose: return transpose(r, x, node.attrs<AxesAttrs>().axes);
+    case Op::max_pool:
+    case Op::sum_pool: return pool(r, node);
+    case Op::slice: return node.attrs<SliceAttrs>().steps == Ints(r.rank(x), 1) ? unchanged : std::nullopt;
+    case Op::cast:
+    case Op::broadcast:
+    case Op::pad:
+    case Op::concat: return unchanged;
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace
+
+Graph simplify(const Graph& graph) { return rewrite(graph, simplify_node); }
+
+}  // namespace kiln

@@ -1,0 +1,184 @@
+#include "plan/cost_model.h"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+namespace kiln {
+namespace {
+
+// A generic out-of-order core.
+constexpr double kMultiplyAddsPerCycle = 2;
+constexpr double kLoadsPerCycle = 2;
+constexpr double kMultiplyAddLatency = 4;
+constexpr double kLevel2BytesPerCycle = 24;
+constexpr double kCyclesToJoinThreads = 5000;
+
+constexpr int kNarrowestVector = 4;
+constexpr int kMostVectors = 8;
+constexpr int kMostPixels = 14;
+/// With fewer rows than this, threads could not share them evenly.
+constexpr int64_t kFewRows = 12;
+
+/// The narrowest vector that holds `extent` elements, or else the widest there is.
+int lanes_for(int64_t extent, const Target& target) {
+  const auto enough = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(extent)));
+  return static_cast<int>(std::clamp<int64_t>(enough, kNarrowestVector, target.vectors.lanes()));
+}
+
+bool is_costly(const Step& step) {
+  constexpr Op kCostly[] = {Op::exp, Op::log, Op::sin, Op::cos, Op::tanh, Op::sigmoid, Op::erf, Op::pow};
+  return step.kind == Step::Kind::apply && std::ranges::count(kCostly, step.op) > 0;
+}
+
+Schedule schedule_grid(const Kernel& kernel, const Target& target) {
+  Schedule schedule;
+  schedule.vector_axis = kernel.rank() - 1;
+  const bool costly = std::ranges::any_of(kernel.steps, is_costly);
+  if (costly && kernel.extents.back() < kNarrowestVector) {
+    // Filling the lanes one by one from a longer axis beats leaving them empty.
+    schedule.vector_axis = static_cast<int>(std::ranges::max_element(kernel.extents) - kernel.extents.begin());
+  }
+  int64_t extent = kernel.extents[schedule.vector_axis];
+  schedule.vectors = costly ? 1 : 2;
+
+  if (const auto* reduction = std::get_if<Reduction>(&kernel.core)) {
+    const bool across_is_dense =
+        extent >= kNarrowestVector && kernel.operands[kInputOperand].strides[schedule.vector_axis] == 1;
+    const bool along_is_dense = reduction->extents.back() >= target.vectors.lanes() && reduction->strides.back() == 1;
+    schedule.vectors_along_reduction = along_is_dense && !across_is_dense;
+    if (schedule.vectors_along_reduction) extent = reduction->extents.back();
+    schedule.vectors = 4;
+  }
+  schedule.lanes = lanes_for(extent, target);
+  return schedule;
+}
+
+/// Rates the register tiles of one stencil.
+class TileModel {
+ public:
+  TileModel(const Kernel& kernel, const Target& target)
+      : stencil_(std::get<Stencil>(kernel.core)),
+        target_(target),
+        width_(kernel.extents[kernel.x_axis()]),
+        channels_(kernel.extents.back()),
+        lanes_(lanes_for(channels_, target)),
+        epilogue_steps_(static_cast<double>(kernel.steps.size())) {}
+
+  Schedule best() const {
+    Schedule schedule{.lanes = lanes_};
+    double fewest = std::numeric_limits<double>::infinity();
+    for (int vectors = 1; vectors <= std::min<int64_t>(kMostVectors, ceil_div(channels_, lanes_)); ++vectors) {
+      for (int pixels = 1; pixels <= std::min<int64_t>(kMostPixels, width_); ++pixels) {
+        if (registers(pixels, vectors) > target_.vectors.registers) break;
+        if (const double cycles = row_cycles(pixels, vectors); cycles < fewest) {
+          fewest = cycles;
+          schedule.pixels = pixels;
+          schedule.vectors = vectors;
+        }
+      }
+    }
+    return schedule;
+  }
+
+ private:
+  bool contracts() const { return stencil_.kind == Stencil::Kind::contraction; }
+
+  int64_t registers(int pixels, int vectors) const {
+    const int products = target_.vectors.fused_multiply_add ? 0 : 1;
+    const int sums = pixels * vectors;
+    if (!contracts())
+      return sums + (stencil_.weighted() ? std::min<int64_t>(stencil_.horizontal.taps, 7) : 1) + 2 + products;
+    return sums + vectors + (target_.vectors.multiply_by_lane ? pixels : 1) + products;
+  }
+
+  /// One step along the depth for a contraction; one row of taps for the others.
+  double step_cycles(double pixels, double vectors) const {
+    double arithmetic = pixels * vectors;
+    double loads = vectors + (target_.vectors.multiply_by_lane ? pixels / 4 : pixels);
+    double latency = kMultiplyAddLatency;
+    double weight_bytes = vectors * lanes_ * sizeof(float);
+    if (!contracts()) {
+      const WindowAxis& x = stencil_.horizontal;
+      const auto taps = static_cast<double>(x.taps);
+      const double columns =
+          (pixels - 1) * static_cast<double>(x.stride) + (taps - 1) * static_cast<double>(x.dilation) + 1;
+      arithmetic *= taps;
+      loads = vectors * (std::min(columns, pixels * taps) + (stencil_.weighted() ? taps : 0));
+      latency *= taps;
+      weight_bytes = 0;
+    }
+    if (channels_ * stencil_.filter_size() * int64_t{sizeof(float)} <= target_.caches.level1 / 2) weight_bytes = 0;
+    const double bound = std::max({arithmetic / kMultiplyAddsPerCycle, loads / kLoadsPerCycle, latency});
+    // Work on other units overlaps with the bottleneck, but never entirely.
+    return bound + 0.1 * loads + 0.25 * weight_bytes / kLevel2BytesPerCycle;
+  }
+
+  double tile_cycles(int64_t pixels, int64_t vectors) const {
+    if (vectors == 0) return 0;
+    const auto steps = static_cast<double>(contracts() ? stencil_.filter_size() : stencil_.vertical.taps);
+    const double overhead = 8 + static_cast<double>(pixels * vectors) * epilogue_steps_ / 4;
+    return steps * step_cycles(static_cast<double>(pixels), static_cast<double>(vectors)) + overhead;
+  }
+
+  double row_cycles(int pixels, int vectors) const {
+    const int64_t all_vectors = ceil_div(channels_, lanes_);
+    const int64_t whole_panels = all_vectors / vectors;
+    const auto across_channels = [&](int64_t size) {
+      return static_cast<double>(whole_panels) * tile_cycles(size, vectors) + tile_cycles(size, all_vectors % vectors);
+    };
+    const EvenSplit tiles(width_, pixels);
+    const double cycles = static_cast<double>(tiles.larger) * across_channels(tiles.size + 1) +
+                          static_cast<double>(tiles.count - tiles.larger) * across_channels(tiles.size);
+    // A cache line that two panels share may be gone by the time that the second needs it.
+    const bool splits_lines = vectors < all_vectors && int64_t{vectors} * lanes_ * sizeof(float) % kCacheLine != 0;
+    return cycles * (splits_lines ? (contracts() ? 1.02 : 1.25) : 1);
+  }
+
+  const Stencil& stencil_;
+  const Target& target_;
+  int64_t width_;
+  int64_t channels_;
+  int lanes_;
+  double epilogue_steps_;
+};
+
+Schedule schedule_stencil(const Kernel& kernel, const Target& target) {
+  const auto& stencil = std::get<Stencil>(kernel.core);
+  Schedule schedule = TileModel(kernel, target).best();
+  const int64_t rows = product(std::span(kernel.extents).first(kernel.x_axis()));
+  const int64_t tiles_per_row = EvenSplit(kernel.extents[kernel.x_axis()], schedule.pixels).count;
+  const int64_t panels = ceil_div(kernel.extents.back(), schedule.panel_width());
+  schedule.split_rows = rows < kFewRows && tiles_per_row > 1;
+  schedule.panels_per_block = panels;
+  if (stencil.kind != Stencil::Kind::contraction) return schedule;
+
+  // A block's weights stay in the second-level cache, beside the next block's and the passing pixels.
+  const int64_t tiles = rows * tiles_per_row;
+  const int64_t panel_bytes =
+      std::max<int64_t>(stencil.filter_size(), 1) * schedule.panel_width() * int64_t{sizeof(float)};
+  const int64_t budget = tiles == 1 ? target.caches.level1 : target.caches.level2 / 4;
+  schedule.panels_per_block = ceil_div(panels, ceil_div(panels, std::max<int64_t>(budget / panel_bytes, 1)));
+  schedule.unroll = 4;
+
+  const Ints& weight_strides = kernel.operands[kWeightsOperand].strides;
+  const bool shared_weights = std::ranges::count(weight_strides, 0) >= kernel.rank() - 1;
+  schedule.prefetch = shared_weights && tiles >= 4 && panel_bytes * panels > target.caches.level1;
+  return schedule;
+}
+
+}  // namespace
+
+Schedule choose_schedule(const Kernel& kernel, const Target& target) {
+  return std::holds_alternative<Stencil>(kernel.core) ? schedule_stencil(kernel, target)
+                                                      : schedule_grid(kernel, target);
+}
+
+bool repays_threads(const ScheduledKernel& scheduled, const Target& target) {
+  const auto operations = static_cast<double>(operation_count(scheduled.kernel));
+  const auto elements = static_cast<double>(product(scheduled.kernel.extents));
+  const double cycles = (operations / (2 * kMultiplyAddsPerCycle) + 2 * elements) / target.vectors.lanes();
+  return task_count(scheduled) > 1 && cycles > kCyclesToJoinThreads;
+}
+
+}  // namespace kiln

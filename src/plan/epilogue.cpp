@@ -1,0 +1,118 @@
+#include "plan/epilogue.h"
+
+#include <algorithm>
+#include <map>
+
+namespace kiln {
+namespace {
+
+class EpilogueBuilder {
+ public:
+  EpilogueBuilder(const Graph& graph, std::span<const View> views, const View& output)
+      : graph_(graph), views_(views), epilogue_{{{output}, {}}, {}} {}
+
+  Epilogue build(const Group& group) && {
+    const Node* bias_add = find_bias(group);
+    for (const Node* node : group.nodes) {
+      const DType dtype = graph_.type(node->output()).dtype;
+      if (node == group.anchor) {
+        steps_[node->output()] = add({Step::Kind::accumulator, dtype});
+      } else if (node == bias_add) {
+        steps_[node->output()] = steps_.at(group.anchor->output());
+      } else {
+        steps_[node->output()] = node->op == Op::gather ? gather(*node, dtype) : apply(*node, dtype);
+      }
+    }
+    return std::move(epilogue_);
+  }
+
+ private:
+  const Node* find_bias(const Group& group) {
+    if (group.anchor == nullptr || family_of(group.anchor->op) != Family::contraction) return nullptr;
+    const Value sums = group.anchor->output();
+    const auto reads_sums = [&](const Node* node) { return std::ranges::count(node->inputs, sums) > 0; };
+    if (std::ranges::count_if(group.nodes, reads_sums) != 1) return nullptr;
+    const Node* reader = *std::ranges::find_if(group.nodes, reads_sums);
+    if (reader->op != Op::add) return nullptr;
+
+    const Value addend = reader->inputs[reader->inputs[0] == sums ? 1 : 0];
+    if (std::ranges::count(group.nodes, graph_.producer(addend)) > 0) return nullptr;
+    const View& view = views_[addend.id];
+    if (product(view.extents) != view.extents.back()) return nullptr;
+    epilogue_.bias = view.broadcast(extents());
+    return reader;
+  }
+
+  const Ints& extents() const { return epilogue_.draft.extents(); }
+
+  int add(Step step) {
+    epilogue_.draft.steps.push_back(std::move(step));
+    return static_cast<int>(epilogue_.draft.steps.size() - 1);
+  }
+
+  int operand(const View& view) {
+    View full = view.broadcast(extents());
+    epilogue_.draft.views.push_back(std::move(full));
+    return static_cast<int>(epilogue_.draft.views.size() - 1);
+  }
+
+  int literal(DType dtype, double number) {
+    return add({.kind = Step::Kind::literal, .dtype = dtype, .number = number});
+  }
+  int load(const View& view) { return add({.kind = Step::Kind::load, .dtype = view.dtype, .operand = operand(view)}); }
+
+  int step_of(Value value) {
+    if (const auto known = steps_.find(value); known != steps_.end()) return known->second;
+    const Tensor* constant = graph_.constant(value);
+    const std::optional<double> number = constant != nullptr ? constant->uniform_value() : std::nullopt;
+    return steps_[value] = number ? literal(graph_.type(value).dtype, *number) : load(views_[value.id]);
+  }
+
+  int apply(const Node& node, DType dtype) {
+    Step step{.kind = Step::Kind::apply, .dtype = dtype, .op = node.op};
+    for (const Value input : node.inputs) step.arguments.push_back(step_of(input));
+    if (node.op == Op::rescale) step.rounding = node.attrs<RescaleAttrs>().rounding;
+    if (node.op == Op::clamp) {
+      step.arguments.push_back(literal(dtype, node.attrs<ClampAttrs>().low));
+      step.arguments.push_back(literal(dtype, node.attrs<ClampAttrs>().high));
+    }
+    return add(std::move(step));
+  }
+
+  int gather(const Node& node, DType dtype) {
+    const int64_t axis = node.attrs<AxisAttrs>().axis;
+    View data = views_[node.inputs[0].id];
+    View indices = views_[node.inputs[1].id];
+    Step step{
+        .kind = Step::Kind::gather, .dtype = dtype, .stride = data.strides[axis], .index_limit = data.extents[axis]};
+    require(step.index_limit > 0 || product(extents()) == 0, "it gathers from an empty axis");
+    if (const Tensor* constant = graph_.constant(node.inputs[1])) {
+      for (const int64_t index : constant->integers()) {
+        require(index >= 0 && index < step.index_limit, "the index {} is outside an axis of {}", index,
+                step.index_limit);
+      }
+      step.index_limit = 0;
+    }
+
+    data = data.without_axis(axis);
+    for (int64_t i = 0; i < indices.rank(); ++i) data = data.with_axis(axis);
+    for (int64_t i = 0; i < axis; ++i) indices = indices.with_axis(0);
+    while (indices.rank() < data.rank()) indices = indices.with_axis(indices.rank());
+    step.arguments = {load(indices)};
+    step.operand = operand(data);
+    return add(std::move(step));
+  }
+
+  const Graph& graph_;
+  std::span<const View> views_;
+  Epilogue epilogue_;
+  std::map<Value, int> steps_;
+};
+
+}  // namespace
+
+Epilogue make_epilogue(const Graph& graph, const Group& group, std::span<const View> views, const View& output) {
+  return EpilogueBuilder(graph, views, output).build(group);
+}
+
+}  // namespace kiln

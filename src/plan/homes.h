@@ -1,0 +1,16 @@
+#pragma once
+
+#include "ir/graph.h"
+#include "plan/launcher.h"
+
+namespace kiln {
+
+/// The part of `whole`, the result of a pad or concat, that each operand fills.
+std::vector<View> parts_of(const Graph& graph, const Node& assembly, const View& whole);
+
+/// By value id: where a value had best be written, because it has to end up there. That is the caller's array
+/// for an output and, if `assemble_in_place`, its part of the whole for an operand of a pad or concat.
+std::vector<std::optional<View>> choose_homes(const Graph& graph, const std::vector<View>& outputs, Launcher& launcher,
+                                              bool assemble_in_place);
+
+}  // namespace kiln

@@ -1,0 +1,16 @@
+// Weights are stored in the order in which a stencil reads them: panel by panel of output channels, and
+// within a panel as [tap y, tap x, depth, channel]. The last panel is only as wide as its whole vectors.
+#pragma once
+
+#include "plan/launcher.h"
+
+namespace kiln {
+
+/// Makes room for `filter`, which is [outer..., channel, tap y, tap x, depth]. The result is the view
+/// [outer..., channel] that locates the panel which starts at a channel.
+View allocate_packed(Launcher& launcher, const View& filter);
+
+/// Fills `packed`: at compile time if the filter is constant, else by launching copies.
+void pack(Launcher& launcher, const View& filter, const View& packed, const Schedule& schedule);
+
+}  // namespace kiln

@@ -1,0 +1,185 @@
+#include "plan/stencils.h"
+
+#include <numeric>
+
+#include "plan/packing.h"
+
+namespace kiln {
+namespace {
+
+/// One stencil launch over [outer..., y, x, channel]. All views but the filter have those extents.
+struct StencilLaunch {
+  Stencil stencil;
+  Epilogue epilogue;
+  View input{};
+  std::optional<View> filter{};  ///< [outer..., channel, tap y, tap x, depth]; its outer axes may broadcast.
+
+  template <class Change>
+  void transform_result(const Change& change) {
+    epilogue.draft.transform(change);
+    if (epilogue.bias) epilogue.bias = change(*epilogue.bias);
+  }
+};
+
+bool is_pointwise(const WindowAxis& axis, int64_t positions) {
+  return axis.taps == 1 && axis.pad == 0 && !axis.overhangs(positions);
+}
+
+/// Without a window, all pixels can form one long row, which tiles with the least waste.
+void merge_pixel_axes(Draft& draft, Stencil& stencil) {
+  int64_t axes = coalesce(draft.views, 0, std::ssize(draft.extents()) - 1);
+  // All pixels of a tile share their weights and bias.
+  const auto varies_along_x = [&](int operand) { return draft.views[operand].strides[axes - 1] != 0; };
+  if (axes == 0 || (stencil.weighted() && varies_along_x(kWeightsOperand)) ||
+      (stencil.biased && varies_along_x(kBiasOperand))) {
+    draft.transform([&](const View& view) { return view.with_axis(axes); });
+    ++axes;
+  }
+  if (axes == 1) draft.transform([](const View& view) { return view.with_axis(0); });
+  const Ints& extents = draft.extents();
+  stencil.vertical = {.input_extent = extents[extents.size() - 3]};
+  stencil.horizontal = {extents[extents.size() - 2], draft.views[kInputOperand].strides[extents.size() - 2]};
+}
+
+void submit(Launcher& launcher, StencilLaunch launch) {
+  auto& [stencil, epilogue, input, filter] = launch;
+  Draft& draft = epilogue.draft;
+  const Ints extents = draft.extents();
+  const int64_t y_axis = std::ssize(extents) - 3;
+  if (product(extents) == 0) return;
+
+  std::vector<View> core_views = {input};
+  View packed;
+  if (filter) {
+    packed = allocate_packed(launcher, *filter);
+    core_views.push_back(packed.with_axis(y_axis).with_axis(y_axis).broadcast(extents));
+  }
+  if (epilogue.bias) core_views.push_back(*epilogue.bias);
+  stencil.biased = epilogue.bias.has_value();
+  draft.insert_core_views(core_views);
+
+  if (is_pointwise(stencil.vertical, extents[y_axis]) && is_pointwise(stencil.horizontal, extents[y_axis + 1])) {
+    merge_pixel_axes(draft, stencil);
+  } else {
+    coalesce(draft.views, 0, y_axis);
+  }
+  draft.core = stencil;
+  const Schedule schedule = launcher.schedule(draft);
+  if (filter) pack(launcher, *filter, packed, schedule);
+  launcher.launch(draft, schedule);
+}
+
+WindowAxis window_axis(const WindowAttrs& window, const View& image, int axis) {
+  return {image.extents[axis + 1], image.strides[axis + 1], window.size[axis],
+          window.strides[axis],    window.dilations[axis],  window.pad_before[axis].constant()};
+}
+
+/// The image as an operand: a step along y or x moves it by the window's stride.
+View stepped(View image, const Stencil& stencil, const Ints& result_extents) {
+  image.extents = result_extents;
+  image.strides[1] *= stencil.vertical.stride;
+  image.strides[2] *= stencil.horizontal.stride;
+  return image;
+}
+
+/// `filter` is [channel, tap y, tap x, depth].
+void convolve(Launcher& launcher, StencilLaunch launch, const View& image, const View& filter, int64_t groups) {
+  const Ints extents = launch.epilogue.draft.extents();
+  const int64_t depth = filter.extents[3];
+  if (product(extents) == 0) return;
+  launch.input = stepped(image, launch.stencil, extents);
+  if (groups > 1 && groups == extents[3] && depth == 1) {
+    launch.stencil.kind = Stencil::Kind::depthwise;
+    launch.filter = filter.with_axis(0);
+  } else {
+    const int64_t channels = extents[3] / groups;
+    const auto by_group = [&](const View& view) { return view.split(3, channels).transposed({3, 0, 1, 2, 4}); };
+    launch.transform_result(by_group);
+    launch.input = by_group(launch.input);
+    launch.input.strides.front() = depth * image.strides[3];
+    launch.input.strides.back() = 0;
+    launch.filter = filter.split(0, channels).with_axis(1);
+    launch.stencil.depth = depth;
+    launch.stencil.depth_stride = depth == 1 ? 1 : image.strides[3];
+  }
+  submit(launcher, std::move(launch));
+}
+
+/// The outputs of a transposed convolution at `phase`, `phase + stride`, ... are an ordinary convolution with
+/// every so-many-th tap, taken backwards.
+struct Phase {
+  WindowAxis window;
+  int64_t last_tap = 0;
+  int64_t tap_step = 1;
+
+  Phase(const WindowAxis& transposed, int64_t phase) : window{transposed.input_extent, transposed.input_stride, 0} {
+    const auto lag = [&](int64_t tap) { return tap * transposed.dilation - transposed.pad - phase; };
+    tap_step = transposed.stride / std::gcd(transposed.stride, transposed.dilation);
+    for (int64_t tap = 0; tap < transposed.taps; ++tap) {
+      if (lag(tap) % transposed.stride != 0) continue;
+      last_tap = tap;
+      ++window.taps;
+    }
+    window.dilation = tap_step * transposed.dilation / transposed.stride;
+    window.pad = window.taps > 0 ? lag(last_tap) / transposed.stride : 0;
+  }
+
+  View taps_of(const View& filter, int64_t axis) const { return filter.sliced(axis, last_tap, window.taps, -tap_step); }
+};
+
+void convolve_transposed(Launcher& launcher, const StencilLaunch& whole, const View& image, const View& filter) {
+  const Ints& extents = whole.epilogue.draft.extents();
+  const Ints strides = {whole.stencil.vertical.stride, whole.stencil.horizontal.stride};
+  for_each_index(Ints{std::min(strides[0], extents[1]), std::min(strides[1], extents[2])}, [&](const Ints& phase) {
+    const Phase vertical(whole.stencil.vertical, phase[0]);
+    const Phase horizontal(whole.stencil.horizontal, phase[1]);
+    StencilLaunch launch{{Stencil::Kind::contraction, vertical.window, horizontal.window}, whole.epilogue};
+    for (int axis = 0; axis < 2; ++axis) {
+      const int64_t count = ceil_div(extents[axis + 1] - phase[axis], strides[axis]);
+      launch.transform_result(
+          [&](const View& view) { return view.sliced(axis + 1, phase[axis], count, strides[axis]); });
+    }
+    convolve(launcher, std::move(launch), image, horizontal.taps_of(vertical.taps_of(filter, 1), 2), 1);
+  });
+}
+
+void multiply(Launcher& launcher, const Node& node, const View& lhs, const View& rhs, const Epilogue& epilogue) {
+  const int64_t rows = lhs.rank() - 2;
+  const int64_t depth = lhs.extents.back();
+  StencilLaunch launch{
+      {.kind = Stencil::Kind::contraction, .depth = depth, .depth_stride = depth == 1 ? 1 : lhs.strides.back()},
+      epilogue};
+  launch.transform_result([&](const View& view) { return view.with_axis(rows); });
+  const Ints& extents = launch.epilogue.draft.extents();
+  launch.input = lhs.sliced(rows + 1, 0, 1).with_axis(rows).broadcast(extents);
+  launch.stencil.horizontal.input_extent = extents[rows + 1];
+
+  Ints channel_then_depth = iota(rhs.rank());
+  if (!node.attrs<MatMulAttrs>().transposed_rhs) std::swap(channel_then_depth[rows], channel_then_depth[rows + 1]);
+  launch.filter = rhs.transposed(channel_then_depth).with_axis(rows + 1).with_axis(rows + 1);
+  submit(launcher, std::move(launch));
+}
+
+}  // namespace
+
+void launch_stencil(Launcher& launcher, const Node& anchor, const std::vector<View>& inputs, const Epilogue& epilogue) {
+  if (anchor.op == Op::matmul) {
+    multiply(launcher, anchor, inputs[0], inputs[1], epilogue);
+    return;
+  }
+  const auto& window = anchor.attrs<WindowAttrs>();
+  const View& image = inputs[0];
+  StencilLaunch launch{{Stencil::Kind::contraction, window_axis(window, image, 0), window_axis(window, image, 1)},
+                       epilogue};
+  if (anchor.op == Op::conv) {
+    convolve(launcher, std::move(launch), image, inputs[1], window.groups);
+  } else if (anchor.op == Op::conv_transpose) {
+    convolve_transposed(launcher, launch, image, inputs[1]);
+  } else {
+    launch.stencil.kind = anchor.op == Op::max_pool ? Stencil::Kind::max_pool : Stencil::Kind::sum_pool;
+    launch.input = stepped(image, launch.stencil, epilogue.draft.extents());
+    submit(launcher, std::move(launch));
+  }
+}
+
+}  // namespace kiln

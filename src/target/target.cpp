@@ -1,0 +1,68 @@
+#include "target/target.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "support/text.h"
+
+namespace kiln {
+namespace {
+
+constexpr int64_t kKibibyte = 1024;
+
+VectorUnit widest_unit(const Target& target) {
+  if (target.arch == Arch::aarch64) return kNeon;
+  if (target.has("avx512f")) return kAvx512;
+  if (target.has("avx2") && target.has("fma")) return kAvx2;
+  return target.has("avx") ? kAvx : kSse;
+}
+
+Caches typical_caches(const Target& target) {
+  if (target.has("avx512f")) return {32 * kKibibyte, 1024 * kKibibyte};
+  if (target.arch == Arch::aarch64 || target.cpu.starts_with("znver")) return {32 * kKibibyte, 512 * kKibibyte};
+  return {32 * kKibibyte, 256 * kKibibyte};
+}
+
+}  // namespace
+
+bool Target::has(std::string_view feature) const { return std::ranges::count(features, feature, &Feature::name) > 0; }
+
+Target make_target(Arch arch, std::string name, std::string cpu, const std::function<bool(std::string_view)>& cpu_has) {
+  Target target{arch, std::move(name), std::move(cpu), {}, kSse, {}};
+  // The kernels need the four parts of AVX-512 that came together in x86-64-v4.
+  const bool whole_avx512 = arch == Arch::x86_64 && cpu_has("avx512dq") && cpu_has("avx512bw") && cpu_has("avx512vl");
+  for (const Feature& feature : usable_features(arch)) {
+    if (cpu_has(feature.name) && (whole_avx512 || !feature.name.starts_with("avx512"))) {
+      target.features.push_back(feature);
+    }
+  }
+  target.vectors = widest_unit(target);
+  target.caches = typical_caches(target);
+  return target;
+}
+
+Caches host_caches(Caches fallback) {
+  Caches caches = fallback;
+  for (int index = 0; index < 4; ++index) {
+    const std::string folder = fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/", index);
+    int level = 0;
+    int64_t kibibytes = 0;
+    std::string type;
+    std::ifstream(folder + "level") >> level;
+    std::ifstream(folder + "size") >> kibibytes;
+    std::ifstream(folder + "type") >> type;
+    if (kibibytes <= 0 || type == "Instruction") continue;
+    if (level == 1) caches.level1 = kibibytes * kKibibyte;
+    if (level == 2) caches.level2 = kibibytes * kKibibyte;
+  }
+  return caches;
+}
+
+std::string to_string(const Target& target) {
+  const std::string features = join(target.features, ",", [](const Feature& feature) { return feature.name; });
+  return fmt::format("{} {} {} [{}]", name_of(target.arch), target.cpu, target.vectors.name, features);
+}
+
+}  // namespace kiln

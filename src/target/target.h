@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "target/features.h"
+
+namespace kiln {
+
+/// What the schedules and the generators know about an instruction set.
+struct VectorUnit {
+  std::string_view name;
+  int bytes;
+  int registers;
+  bool fused_multiply_add = true;
+  bool multiply_by_lane = false;  ///< One factor of a multiply-add may be a single lane of a register.
+  bool masked_memory = false;     ///< Loads and stores of the first few lanes cost no more than whole ones.
+
+  int lanes() const { return bytes / 4; }
+};
+
+constexpr VectorUnit kSse{.name = "sse", .bytes = 16, .registers = 16, .fused_multiply_add = false};
+constexpr VectorUnit kAvx{.name = "avx", .bytes = 32, .registers = 16, .fused_multiply_add = false};
+constexpr VectorUnit kAvx2{.name = "avx2", .bytes = 32, .registers = 16};
+constexpr VectorUnit kAvx512{.name = "avx512", .bytes = 64, .registers = 32, .masked_memory = true};
+constexpr VectorUnit kNeon{.name = "neon", .bytes = 16, .registers = 32, .multiply_by_lane = true};
+
+constexpr int64_t kCacheLine = 64;
+
+/// Data cache bytes of one core.
+struct Caches {
+  int64_t level1;
+  int64_t level2;
+};
+
+struct Target {
+  Arch arch;
+  std::string name;  ///< As the user wrote it.
+  std::string cpu;   ///< The LLVM CPU that instructions are ordered for.
+  std::vector<Feature> features;
+  VectorUnit vectors;
+  Caches caches;
+
+  bool has(std::string_view feature) const;
+};
+
+/// The target for a CPU with the features that `cpu_has` accepts, and caches typical of its kind.
+Target make_target(Arch arch, std::string name, std::string cpu, const std::function<bool(std::string_view)>& cpu_has);
+
+/// This machine's caches, with `fallback` for whatever the system does not tell.
+Caches host_caches(Caches fallback);
+
+/// Everything about a target that can change generated code.
+std::string to_string(const Target& target);
+
+}  // namespace kiln
