@@ -1,0 +1,11 @@
+/* Stands in for libc.so.6 at link time. Names without versions bind in any glibc, and in musl. */
+void free(void) {}
+void getauxval(void) {}
+void getpid(void) {}
+void madvise(void) {}
+void memcpy(void) {}
+void memmove(void) {}
+void memset(void) {}
+void posix_memalign(void) {}
+void sched_yield(void) {}
+void syscall(void) {}

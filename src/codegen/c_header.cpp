@@ -1,0 +1,123 @@
+#include "codegen/c_header.h"
+
+#include "codegen/embedded.h"
+#include "support/text.h"
+
+namespace kiln::codegen {
+namespace {
+
+/// The part of kiln_runtime.h that every header repeats, with its guard.
+std::string_view common_types() {
+  constexpr std::string_view kStart = "#ifndef KILN_COMMON_TYPES";
+  constexpr std::string_view kEnd = "#endif /* KILN_COMMON_TYPES */";
+  const std::string_view text = embedded_file("kiln_runtime.h");
+  const size_t start = text.find(kStart);
+  return text.substr(start, text.find(kEnd) + kEnd.size() - start);
+}
+
+/// A name from the model, with no character left that could end a comment, a string or a line.
+std::string inert(std::string_view name) {
+  std::string text;
+  for (const unsigned char c : name) {
+    const bool plain =
+        c >= ' ' && c <= '~' && std::string_view("*?\"\\").find(static_cast<char>(c)) == std::string_view::npos;
+    text += plain ? std::string(1, static_cast<char>(c)) : fmt::format("\\{:03o}", c);
+  }
+  return '"' + text + '"';
+}
+
+std::string c_type(DType dtype) {
+  switch (dtype) {
+    case DType::boolean: return "uint8_t";
+    case DType::f16:
+    case DType::bf16: return "uint16_t";
+    case DType::f32: return "float";
+    case DType::f64: return "double";
+    default: return fmt::format("{}_t", name_of(dtype));
+  }
+}
+
+/// Appends the ports' macros to `text`, and their parameters to `parameters`.
+void declare_ports(const std::vector<PlannedPort>& ports, std::string_view role, const std::string& macro_prefix,
+                   std::string& text, std::vector<std::string>& parameters) {
+  for (size_t i = 0; i < ports.size(); ++i) {
+    const auto& [port, type] = ports[i];
+    const std::string macro = fmt::format("{}_{}{}", macro_prefix, to_upper(role), i);
+    text += fmt::format("/* {}{} is {} */\n", role, i, to_string(type));
+    text += fmt::format("#define {}_NAME {}\n", macro, inert(port.name));
+    text += fmt::format("#define {}_COUNT {}\n", macro, element_count(type.shape).constant());
+    text += fmt::format("#define {}_BYTES {}\n", macro, type.byte_size());
+    if (port.scale != 0) {
+      text +=
+          fmt::format("#define {}_SCALE {:#}\n#define {}_ZERO_POINT ({})\n", macro, port.scale, macro, port.zero_point);
+    }
+    parameters.push_back(fmt::format("{}{}* {}{}", role == "input" ? "const " : "", c_type(type.dtype), role, i));
+  }
+}
+
+std::string declare_entry(const Plan& plan, const Interface& interface, size_t index) {
+  const Entry& entry = plan.entries[index];
+  const std::string macro_prefix =
+      to_upper(index == 0 ? interface.prefix : interface.prefix + "_" + to_identifier(entry.name));
+  std::string text;
+  std::vector<std::string> parameters = {"kiln_instance* instance"};
+  declare_ports(entry.inputs, "input", macro_prefix, text, parameters);
+  declare_ports(entry.outputs, "output", macro_prefix, text, parameters);
+  return text + fmt::format(
+                    "\n/* Arrays are dense and row-major. An output must not overlap any other array. */\n"
+                    "kiln_status {}({});\n\n",
+                    interface.run_symbol(plan, index), join(parameters, ", "));
+}
+
+constexpr std::string_view kTemplate =
+    R"(/* A model compiled by Tensorkiln {version} for the target {target}. Generated: do not edit. */
+#ifndef KILN_MODEL_{PREFIX}_H
+#define KILN_MODEL_{PREFIX}_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {{
+#endif
+
+{common_types}
+
+#define {PREFIX}_WEIGHTS_BYTES {weights}
+#define {PREFIX}_STATE_BYTES {state}
+#define {PREFIX}_SCRATCH_BYTES(threads) ((size_t){scratch} + (size_t)(threads) * {thread_scratch})
+
+/* options may be NULL: one thread, and memory that the instance owns. */
+kiln_status {prefix}_create(const kiln_options* options, kiln_instance** instance);
+
+{entries}/* Puts the state back to what it was after create. */
+kiln_status {prefix}_reset(kiln_instance* instance);
+void {prefix}_destroy(kiln_instance* instance);
+
+/* What went wrong, and what to do about it. */
+const char* {prefix}_status_text(kiln_status status);
+
+/* The same model for code written against kiln_runtime.h. */
+const kiln_model* {prefix}_model(void);
+
+#ifdef __cplusplus
+}}
+#endif
+
+#endif
+)";
+
+}  // namespace
+
+std::string c_header(const Plan& plan, const Interface& interface) {
+  std::string entries;
+  for (size_t index = 0; index < plan.entries.size(); ++index) entries += declare_entry(plan, interface, index);
+  return fmt::format(fmt::runtime(kTemplate), fmt::arg("version", KILN_VERSION),
+                     fmt::arg("target", inert(plan.target.name)), fmt::arg("prefix", interface.prefix),
+                     fmt::arg("PREFIX", to_upper(interface.prefix)), fmt::arg("common_types", common_types()),
+                     fmt::arg("weights", plan.weights_size), fmt::arg("state", plan.state_size),
+                     fmt::arg("scratch", plan.scratch_size), fmt::arg("thread_scratch", plan.thread_scratch_size),
+                     fmt::arg("entries", entries));
+}
+
+}  // namespace kiln::codegen

@@ -1,0 +1,132 @@
+// Convolutions and matrix products. Each step along the depth loads a row of the panel's weights, and adds it
+// to every pixel's sums, times that pixel's one input.
+#include "codegen/stencil_tiles.h"
+
+namespace kiln::codegen {
+namespace {
+
+/// A run this short is written out in full.
+constexpr int64_t kLongestUnrolledRun = 12;
+
+class ContractionTile {
+ public:
+  ContractionTile(const Generation& g, const Tile& tile)
+      : g_(g), e_(g.emitter), stencil_(std::get<Stencil>(g.kernel.core)), tile_(tile) {}
+
+  void add_tap_row(Val tap_row, Ptr input, Ptr weights) const {
+    const WindowAxis& window = stencil_.horizontal;
+    const int64_t tap_stride = window.dilation * window.input_stride;
+    const int64_t depth = stencil_.depth;
+    for (const TapGroup& group : tile_.tap_groups) {
+      const auto from_tap = [&](Val tap, int64_t length, int64_t stride) {
+        add_run({group, input + (tap * tap_stride + window.tap_offset(0)), stride,
+                 weights + tap * (depth * tile_.panel_width()), (tap_row * window.taps + tap) * depth},
+                length);
+      };
+      if (depth == 1 || tap_stride == depth * stencil_.depth_stride) {
+        // The taps' inputs follow each other in memory, so they are one long run.
+        from_tap(e_.index(group.first_tap), group.taps * depth, depth == 1 ? tap_stride : stencil_.depth_stride);
+      } else {
+        e_.loop(e_.index(group.first_tap), e_.index(group.first_tap + group.taps),
+                [&](Val tap) { from_tap(tap, depth, stencil_.depth_stride); });
+      }
+    }
+  }
+
+ private:
+  /// Evenly spaced inputs and the consecutive rows of weights that go with them.
+  struct Run {
+    TapGroup group;
+    Ptr input;
+    int64_t input_stride;
+    Ptr weights;
+    Val position;  // Within the filter.
+  };
+
+  Run advanced(const Run& run, Val steps) const {
+    return {run.group, run.input + steps * run.input_stride, run.input_stride,
+            run.weights + steps * tile_.panel_width(), run.position + steps};
+  }
+
+  void add_run(const Run& run, int64_t length) const {
+    const int64_t unroll = g_.schedule.unroll;
+    const int64_t trips = length <= kLongestUnrolledRun ? 0 : length / unroll;
+    if (trips > 0) {
+      const std::optional<Lookahead> lookahead = g_.schedule.prefetch ? std::optional(look_ahead(run)) : std::nullopt;
+      e_.loop(trips, [&](Val trip) {
+        if (lookahead) prefetch(*lookahead, trip);
+        add_steps(advanced(run, trip * unroll), unroll);
+      });
+    }
+    for (int64_t done = trips * unroll; done < length; done += unroll) {
+      add_steps(advanced(run, e_.index(done)), std::min(unroll, length - done));
+    }
+  }
+
+  void add_steps(const Run& run, int64_t steps) const {
+    const int lanes = g_.schedule.lanes;
+    const int64_t pixel_stride = tile_.at.stride(kInputOperand, g_.kernel.x_axis());
+    const bool by_lane = e_.target().vectors.multiply_by_lane && run.input_stride == 1 && steps == lanes;
+    std::vector<Val> input_vectors(tile_.pixels);
+    for (int pixel = run.group.first_pixel; by_lane && pixel < run.group.end_pixel; ++pixel) {
+      input_vectors[pixel] = e_.load(run.input + pixel * pixel_stride, {0, lanes, lanes});
+    }
+
+    for (int step = 0; step < steps; ++step) {
+      std::vector<Val> weights;
+      for (const Piece& piece : tile_.pieces) {
+        weights.push_back(e_.load(run.weights + step * tile_.panel_width(), {piece.start, lanes, lanes}));
+      }
+      for (int pixel = run.group.first_pixel; pixel < run.group.end_pixel; ++pixel) {
+        const Val input = by_lane ? e_.lane(input_vectors[pixel], step)
+                                  : e_.load(run.input + (pixel * pixel_stride + step * run.input_stride));
+        for (size_t i = 0; i < weights.size(); ++i) {
+          tile_.sum(pixel, i).set(multiply_add(input, weights[i], tile_.sum(pixel, i).get()));
+        }
+      }
+    }
+  }
+
+  /// Every tile fetches an equal slice of the next block's weights while it passes through this block's. After
+  /// the last block come the weights of the next layer.
+  struct Lookahead {
+    Ptr start;
+    int64_t elements_per_trip;
+  };
+
+  Lookahead look_ahead(const Run& run) const {
+    const Schedule& schedule = g_.schedule;
+    const int64_t tiles = product(std::span(g_.kernel.extents).first(g_.kernel.x_axis())) *
+                          EvenSplit(g_.kernel.extents[g_.kernel.x_axis()], schedule.pixels).count;
+    const int64_t panel_size = stencil_.filter_size() * schedule.panel_width();
+    const int64_t block_size = panel_size * schedule.panels_per_block;
+    const int64_t per_trip = ceil_div(schedule.unroll * schedule.panel_width(), tiles);
+
+    const Ptr next_block = tile_.at[kWeightsOperand] + (e_.index(block_size) - tile_.panel * panel_size);
+    const Val earlier_tiles = tile_.number * ceil_div(block_size, tiles);
+    const Val earlier_trips = (tile_.panel * stencil_.filter_size() + run.position) / schedule.unroll;
+    return {next_block + (earlier_tiles + earlier_trips * per_trip), per_trip};
+  }
+
+  void prefetch(const Lookahead& lookahead, Val trip) const {
+    const int64_t line = kCacheLine / size_of(lookahead.start.dtype);
+    for (int64_t offset = 0; offset < lookahead.elements_per_trip; offset += line) {
+      e_.prefetch(lookahead.start + (trip * lookahead.elements_per_trip + offset));
+    }
+  }
+
+  const Generation& g_;
+  Emitter& e_;
+  const Stencil& stencil_;
+  const Tile& tile_;
+};
+
+}  // namespace
+
+void generate_contraction(const Generation& generation) {
+  for_each_tap_row(generation, [&](const Tile& tile, Val tap_row, Ptr input, Ptr weights) {
+    ContractionTile(generation, tile).add_tap_row(tap_row, input, weights);
+  });
+}
+
+}  // namespace kiln::codegen

@@ -1,0 +1,337 @@
+#include "codegen/emitter.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "codegen/emitter_state.h"
+
+namespace kiln::codegen {
+namespace {
+
+using Builder = llvm::IRBuilder<>;
+
+enum Argument : uint8_t { kOperands, kExtents, kThreadScratch, kBegin, kEnd };
+
+bool is_native_float(DType dtype) { return dtype == DType::f32 || dtype == DType::f64; }
+
+llvm::Type* type_of(Builder& b, DType dtype, int lanes) {
+  llvm::Type* scalar = b.getIntNTy(dtype == DType::boolean ? 1 : 8 * size_of(dtype));
+  if (is_native_float(dtype)) scalar = dtype == DType::f32 ? b.getFloatTy() : b.getDoubleTy();
+  return lanes == 1 ? scalar : llvm::FixedVectorType::get(scalar, lanes);
+}
+
+/// A boolean is a bit in a register and a byte in memory.
+DType stored_as(DType dtype) { return dtype == DType::boolean ? DType::u8 : dtype; }
+
+std::vector<int> first_lanes(int count) {
+  std::vector<int> lanes(count);
+  std::iota(lanes.begin(), lanes.end(), 0);
+  return lanes;
+}
+
+llvm::Value* float_binary(Builder& b, Op op, llvm::Value* x, llvm::Value* y, Arch arch) {
+  switch (op) {
+    case Op::add: return b.CreateFAdd(x, y);
+    case Op::sub: return b.CreateFSub(x, y);
+    case Op::mul: return b.CreateFMul(x, y);
+    case Op::div: return b.CreateFDiv(x, y);
+    case Op::equal: return b.CreateFCmpOEQ(x, y);
+    case Op::less: return b.CreateFCmpOLT(x, y);
+    case Op::less_equal: return b.CreateFCmpOLE(x, y);
+    case Op::max:
+    case Op::min: break;
+    default: internal_error("not a binary operator");
+  }
+  if (arch != Arch::x86_64) return op == Op::max ? b.CreateMaximum(x, y) : b.CreateMinimum(x, y);
+  // This select is one maxps or minps, which lets through a NaN in x but not one in y.
+  llvm::Value* chosen = b.CreateSelect(op == Op::max ? b.CreateFCmpOGT(y, x) : b.CreateFCmpOLT(y, x), y, x);
+  if (llvm::isa<llvm::Constant>(y)) return chosen;
+  // All ones are a NaN.
+  llvm::Type* bits = y->getType()->getWithNewType(b.getIntNTy(y->getType()->getScalarSizeInBits()));
+  llvm::Value* poisoned = b.CreateOr(b.CreateBitCast(chosen, bits), b.CreateSExt(b.CreateFCmpUNO(y, y), bits));
+  return b.CreateBitCast(poisoned, y->getType());
+}
+
+llvm::Value* integer_binary(Builder& b, Op op, llvm::Value* x, llvm::Value* y, bool is_signed) {
+  namespace intrinsic = llvm::Intrinsic;
+  switch (op) {
+    case Op::add: return b.CreateAdd(x, y);
+    case Op::sub: return b.CreateSub(x, y);
+    case Op::mul: return b.CreateMul(x, y);
+    case Op::div: return is_signed ? b.CreateSDiv(x, y) : b.CreateUDiv(x, y);
+    case Op::equal: return b.CreateICmpEQ(x, y);
+    case Op::less: return is_signed ? b.CreateICmpSLT(x, y) : b.CreateICmpULT(x, y);
+    case Op::less_equal: return is_signed ? b.CreateICmpSLE(x, y) : b.CreateICmpULE(x, y);
+    case Op::max: return b.CreateBinaryIntrinsic(is_signed ? intrinsic::smax : intrinsic::umax, x, y);
+    case Op::min: return b.CreateBinaryIntrinsic(is_signed ? intrinsic::smin : intrinsic::umin, x, y);
+    default: internal_error("not an integer binary operator");
+  }
+}
+
+}  // namespace
+
+std::vector<Piece> pieces_of(int64_t count, int lanes) {
+  std::vector<Piece> pieces;
+  for (int64_t start = 0; start < count; start += lanes) {
+    pieces.push_back({start, lanes, static_cast<int>(std::min<int64_t>(lanes, count - start))});
+  }
+  return pieces;
+}
+
+Variable::Variable(Val initial) : slot_(initial) {
+  llvm::BasicBlock& entry = initial.emitter->state_.function->getEntryBlock();
+  slot_.handle = Builder(&entry, entry.begin()).CreateAlloca(to_llvm(initial)->getType());
+  set(initial);
+}
+
+Val Variable::get() const {
+  Builder& b = slot_.emitter->state_.builder;
+  return {slot_.emitter, b.CreateLoad(type_of(b, slot_.dtype, slot_.lanes), to_llvm(slot_)), slot_.dtype, slot_.lanes};
+}
+
+void Variable::set(Val value) const {
+  slot_.emitter->state_.builder.CreateStore(to_llvm(slot_.emitter->splat(value, slot_.lanes)), to_llvm(slot_));
+}
+
+Ptr Emitter::operand(int index, DType dtype) {
+  Builder& b = state_.builder;
+  llvm::Value* entry = b.CreateConstGEP1_32(b.getPtrTy(), state_.function->getArg(kOperands), index);
+  return {this, b.CreateLoad(b.getPtrTy(), entry), dtype};
+}
+
+Val Emitter::first_task() { return {this, state_.function->getArg(kBegin), DType::i64}; }
+Val Emitter::end_task() { return {this, state_.function->getArg(kEnd), DType::i64}; }
+
+Val Emitter::constant(DType dtype, double number) {
+  llvm::Type* type = type_of(state_.builder, dtype, 1);
+  if (is_native_float(dtype)) return {this, llvm::ConstantFP::get(type, number), dtype};
+  uint64_t bits = 0;
+  write_real(dtype, reinterpret_cast<std::byte*>(&bits), number);
+  return {this, llvm::ConstantInt::get(type, bits), dtype};
+}
+
+Val Emitter::integer(DType dtype, int64_t number) {
+  if (!is_integer(dtype)) return constant(dtype, static_cast<double>(number));
+  const llvm::APInt bits = llvm::APInt(64, number).trunc(8 * size_of(dtype));
+  return {this, state_.builder.getInt(bits), dtype};
+}
+
+Val Emitter::lane_numbers(int lanes) {
+  return {this, state_.builder.CreateStepVector(type_of(state_.builder, DType::i32, lanes)), DType::i32, lanes};
+}
+
+Val Emitter::splat(Val scalar, int lanes) {
+  if (scalar.lanes == lanes) return scalar;
+  if (scalar.lanes != 1) internal_error("vectors of different widths meet");
+  return {this, state_.builder.CreateVectorSplat(lanes, to_llvm(scalar)), scalar.dtype, lanes};
+}
+
+Val Emitter::lane(Val vector, int index) {
+  if (vector.lanes == 1) return vector;
+  return {this, state_.builder.CreateExtractElement(to_llvm(vector), index), vector.dtype};
+}
+
+Val Emitter::with_lane(Val vector, int index, Val scalar) {
+  return {this, state_.builder.CreateInsertElement(to_llvm(vector), to_llvm(scalar), index), vector.dtype,
+          vector.lanes};
+}
+
+Val Emitter::shuffle(Val a, Val b, std::span<const int> lanes) {
+  if (lanes.size() == 1) return lanes[0] < a.lanes ? lane(a, lanes[0]) : lane(b, lanes[0] - a.lanes);
+  const llvm::ArrayRef<int> mask(lanes.data(), lanes.size());
+  return {this, state_.builder.CreateShuffleVector(to_llvm(a), to_llvm(splat(b, a.lanes)), mask), a.dtype,
+          static_cast<int>(lanes.size())};
+}
+
+Ptr Emitter::advance(Ptr pointer, Val elements) {
+  Builder& b = state_.builder;
+  if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(to_llvm(elements)); known != nullptr && known->isZero()) {
+    return pointer;
+  }
+  // Not "inbounds": a window's corner may lie in the padding, before its array.
+  return {this, b.CreateGEP(type_of(b, stored_as(pointer.dtype), 1), to_llvm(pointer), to_llvm(elements)),
+          pointer.dtype};
+}
+
+Val Emitter::load(Ptr pointer) { return load(pointer, {0, 1, 1}); }
+
+Val Emitter::load(Ptr run, Piece piece, int64_t stride) {
+  Builder& b = state_.builder;
+  const DType dtype = stored_as(run.dtype);
+  if (dtype != run.dtype) return convert(load({this, run.handle, dtype}, piece, stride), run.dtype);
+  const Ptr first = run + piece.start * stride;
+  const llvm::Align alignment(size_of(dtype));
+  const auto dense = [&](int lanes) {
+    return Val{this, b.CreateAlignedLoad(type_of(b, dtype, lanes), to_llvm(first), alignment), dtype, lanes};
+  };
+  if (stride == 0 || piece.lanes == 1) return dense(1);
+  if (stride == 1 && piece.count == piece.lanes) return dense(piece.lanes);
+
+  Val vector = splat(constant(dtype, 0), piece.lanes);
+  if (stride != 1 || piece.count == 1) {
+    for (int i = 0; i < piece.count; ++i) vector = with_lane(vector, i, load(first + i * stride));
+    return vector;
+  }
+  if (target_.vectors.masked_memory) {
+    llvm::Value* mask = to_llvm(lane_numbers(piece.lanes) < piece.count);
+    vector.handle = b.CreateMaskedLoad(to_llvm(vector)->getType(), to_llvm(first), alignment, mask, to_llvm(vector));
+    return vector;
+  }
+  std::vector<int> lanes = first_lanes(piece.count);
+  lanes.resize(piece.lanes, piece.count);
+  return shuffle(dense(piece.count), constant(dtype, 0), lanes);
+}
+
+void Emitter::store(Ptr run, Piece piece, int64_t stride, Val value) {
+  Builder& b = state_.builder;
+  value = convert(value, stored_as(value.dtype));
+  const Ptr first = run + piece.start * stride;
+  const llvm::Align alignment(size_of(value.dtype));
+  if (stride != 1 || piece.count == 1) {
+    for (int i = 0; i < piece.count; ++i)
+      b.CreateAlignedStore(to_llvm(lane(value, i)), to_llvm(first + i * stride), alignment);
+    return;
+  }
+  value = splat(value, piece.lanes);
+  if (piece.count < piece.lanes && target_.vectors.masked_memory) {
+    b.CreateMaskedStore(to_llvm(value), to_llvm(first), alignment, to_llvm(lane_numbers(piece.lanes) < piece.count));
+    return;
+  }
+  if (piece.count < piece.lanes) value = shuffle(value, value, first_lanes(piece.count));
+  b.CreateAlignedStore(to_llvm(value), to_llvm(first), alignment);
+}
+
+void Emitter::prefetch(Ptr pointer) {
+  Builder& b = state_.builder;
+  constexpr int kRead = 0;
+  constexpr int kIntoLevel2 = 2;
+  constexpr int kData = 1;
+  b.CreateIntrinsic(llvm::Intrinsic::prefetch, {b.getPtrTy()},
+                    {to_llvm(pointer), b.getInt32(kRead), b.getInt32(kIntoLevel2), b.getInt32(kData)});
+}
+
+Val Emitter::binary(Op op, Val a, Val b) {
+  if (a.dtype != b.dtype) internal_error("values of different types meet");
+  const int lanes = std::max(a.lanes, b.lanes);
+  llvm::Value* x = to_llvm(splat(a, lanes));
+  llvm::Value* y = to_llvm(splat(b, lanes));
+  llvm::Value* result = is_native_float(a.dtype) ? float_binary(state_.builder, op, x, y, target_.arch)
+                                                 : integer_binary(state_.builder, op, x, y, is_signed_integer(a.dtype));
+  const bool compares = op == Op::equal || op == Op::less || op == Op::less_equal;
+  return {this, result, compares ? DType::boolean : a.dtype, lanes};
+}
+
+Val Emitter::unary(Op op, Val x) {
+  if (!is_float(x.dtype)) return op == Op::neg ? x.like(0) - x : select(x < 0, -x, x);
+  Builder& b = state_.builder;
+  const auto call = [&](llvm::Intrinsic::ID id) {
+    return Val{this, b.CreateUnaryIntrinsic(id, to_llvm(x)), x.dtype, x.lanes};
+  };
+  switch (op) {
+    case Op::neg: return {this, b.CreateFNeg(to_llvm(x)), x.dtype, x.lanes};
+    case Op::abs: return call(llvm::Intrinsic::fabs);
+    case Op::sqrt: return call(llvm::Intrinsic::sqrt);
+    case Op::floor: return call(llvm::Intrinsic::floor);
+    case Op::ceil: return call(llvm::Intrinsic::ceil);
+    case Op::round: return call(llvm::Intrinsic::roundeven);
+    default: internal_error("not a unary operator");
+  }
+}
+
+Val Emitter::bits(BitOp op, Val a, Val b) {
+  using llvm::Instruction;
+  const auto right = is_signed_integer(a.dtype) ? Instruction::AShr : Instruction::LShr;
+  const std::array codes = {Instruction::And, Instruction::Or, Instruction::Xor, Instruction::Shl, right};
+  const int lanes = std::max(a.lanes, b.lanes);
+  return {
+      this,
+      state_.builder.CreateBinOp(codes[static_cast<size_t>(op)], to_llvm(splat(a, lanes)), to_llvm(splat(b, lanes))),
+      a.dtype, lanes};
+}
+
+Val Emitter::multiply_add(Val a, Val b, Val c) {
+  if (!is_float(a.dtype) || !target_.vectors.fused_multiply_add) return a * b + c;
+  const int lanes = std::max({a.lanes, b.lanes, c.lanes});
+  const std::array operands = {to_llvm(splat(a, lanes)), to_llvm(splat(b, lanes)), to_llvm(splat(c, lanes))};
+  return {this, state_.builder.CreateIntrinsic(llvm::Intrinsic::fmuladd, {operands[0]->getType()}, operands), a.dtype,
+          lanes};
+}
+
+Val Emitter::select(Val condition, Val if_true, Val if_false) {
+  const int lanes = std::max({condition.lanes, if_true.lanes, if_false.lanes});
+  return {
+      this,
+      state_.builder.CreateSelect(to_llvm(condition), to_llvm(splat(if_true, lanes)), to_llvm(splat(if_false, lanes))),
+      if_true.dtype, lanes};
+}
+
+Val Emitter::convert(Val x, DType to) {
+  if (x.dtype == to) return x;
+  if (to == DType::boolean) return equal(x, 0) ^ constant(DType::boolean, 1);
+  llvm::Type* type = type_of(state_.builder, to, x.lanes);
+  const auto code = llvm::CastInst::getCastOpcode(to_llvm(x), is_signed_integer(x.dtype), type, is_signed_integer(to));
+  return {this, state_.builder.CreateCast(code, to_llvm(x), type), to, x.lanes};
+}
+
+Val Emitter::convert_saturating(Val x, DType to) {
+  // LLVM's own saturating conversion goes lane by lane on x86, so it is kept for what a float cannot clamp.
+  if (size_of(to) < 4) {
+    const Val clamped = min(max(x, lowest_of(to)), highest_of(to));
+    return convert(convert(select(equal(x, x), clamped, x.like(0)), DType::i32), to);
+  }
+  const auto id = is_signed_integer(to) ? llvm::Intrinsic::fptosi_sat : llvm::Intrinsic::fptoui_sat;
+  llvm::Type* type = type_of(state_.builder, to, x.lanes);
+  return {this, state_.builder.CreateIntrinsic(id, {type, to_llvm(x)->getType()}, {to_llvm(x)}), to, x.lanes};
+}
+
+Val Emitter::reinterpret(Val x, DType to) {
+  const auto lanes = static_cast<int>(x.lanes * size_of(x.dtype) / size_of(to));
+  return {this, state_.builder.CreateBitCast(to_llvm(x), type_of(state_.builder, to, lanes)), to, lanes};
+}
+
+Val Emitter::any(Val condition) {
+  if (condition.lanes == 1) return condition;
+  return {this, state_.builder.CreateOrReduce(to_llvm(condition)), DType::boolean};
+}
+
+void Emitter::loop(Val begin, Val end, const std::function<void(Val)>& body) {
+  const auto* first = llvm::dyn_cast<llvm::ConstantInt>(to_llvm(begin));
+  const auto* last = llvm::dyn_cast<llvm::ConstantInt>(to_llvm(end));
+  if (first != nullptr && last != nullptr && last->getSExtValue() - first->getSExtValue() == 1) {
+    body(begin);
+    return;
+  }
+  when(begin < end, [&] {
+    Builder& b = state_.builder;
+    llvm::BasicBlock* before = b.GetInsertBlock();
+    llvm::BasicBlock* head = llvm::BasicBlock::Create(b.getContext(), "loop", state_.function);
+    b.CreateBr(head);
+    b.SetInsertPoint(head);
+    llvm::PHINode* counter = b.CreatePHI(b.getInt64Ty(), 2);
+    counter->addIncoming(to_llvm(begin), before);
+    body({this, counter, DType::i64});
+    llvm::Value* next = b.CreateNSWAdd(counter, b.getInt64(1));
+    counter->addIncoming(next, b.GetInsertBlock());
+    llvm::BasicBlock* after = llvm::BasicBlock::Create(b.getContext(), "done", state_.function);
+    b.CreateCondBr(b.CreateICmpNE(next, to_llvm(end)), head, after);
+    b.SetInsertPoint(after);
+  });
+}
+
+void Emitter::when(Val condition, const std::function<void()>& body) {
+  if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(to_llvm(condition))) {
+    if (known->isOne()) body();
+    return;
+  }
+  Builder& b = state_.builder;
+  llvm::BasicBlock* taken = llvm::BasicBlock::Create(b.getContext(), "then", state_.function);
+  llvm::BasicBlock* after = llvm::BasicBlock::Create(b.getContext(), "join");
+  b.CreateCondBr(to_llvm(condition), taken, after);
+  b.SetInsertPoint(taken);
+  body();
+  b.CreateBr(after);
+  after->insertInto(state_.function);
+  b.SetInsertPoint(after);
+}
+
+}  // namespace kiln::codegen

@@ -1,0 +1,125 @@
+// Maps and reductions: plain nested loops, with vectors along one axis.
+#include <numeric>
+
+#include "codegen/generators.h"
+
+namespace kiln::codegen {
+namespace {
+
+using Pieces = std::vector<Piece>;
+using GridBody = std::function<void(const Cursor&, const Pieces&)>;
+
+void walk(const Generation& g, int axis, const Cursor& at, const Pieces& pieces, const GridBody& body) {
+  if (axis == g.kernel.rank()) {
+    body(at, pieces);
+    return;
+  }
+  Emitter& e = g.emitter;
+  const int64_t extent = g.kernel.extents[axis];
+  const bool vectorised = axis == g.schedule.vector_axis && !g.schedule.vectors_along_reduction;
+  const int64_t width = vectorised ? g.schedule.panel_width() : 1;
+  const int64_t whole = extent / width;
+  const auto descend = [&](Val tile, int64_t count) {
+    walk(g, axis + 1, at.moved(axis, tile * width), vectorised ? pieces_of(count, g.schedule.lanes) : pieces, body);
+  };
+
+  const Val begin = axis == 0 ? e.first_task() : e.index(0);
+  const Val end = axis == 0 ? e.end_task() : e.index(ceil_div(extent, width));
+  if (whole > 0) e.loop(begin, extent % width == 0 ? end : min(end, whole), [&](Val tile) { descend(tile, width); });
+  if (extent % width != 0) e.when(e.index(whole) < end, [&] { descend(e.index(whole), extent % width); });
+}
+
+void for_each_tile(const Generation& g, const GridBody& body) {
+  walk(g, 0, Cursor(g.emitter, g.kernel), {{0, 1, 1}}, body);
+}
+
+class Folder {
+ public:
+  explicit Folder(const Generation& g)
+      : g_(g),
+        e_(g.emitter),
+        reduction_(std::get<Reduction>(g.kernel.core)),
+        identity_(e_.constant(g.kernel.operands[kInputOperand].dtype,
+                              identity_of(reduction_.combiner, g.kernel.operands[kInputOperand].dtype))) {}
+
+  /// Each lane folds its own output, or part of one output if the vectors run along the reduction.
+  std::vector<Val> fold(Ptr input, const Pieces& pieces, size_t axis = 0) const {
+    const bool along = g_.schedule.vectors_along_reduction;
+    const size_t count = along ? g_.schedule.vectors : pieces.size();
+    // Every loop has totals of its own, so long sums are sums of partial sums.
+    std::vector<Variable> totals;
+    for (size_t i = 0; i < count; ++i) totals.emplace_back(e_.splat(identity_, g_.schedule.lanes));
+    const auto include = [&](const std::vector<Val>& values) {
+      for (size_t i = 0; i < values.size(); ++i) totals[i].set(combine(totals[i].get(), values[i]));
+    };
+
+    const int64_t extent = reduction_.extents[axis];
+    const int64_t stride = reduction_.strides[axis];
+    if (axis + 1 < reduction_.extents.size()) {
+      e_.loop(extent, [&](Val i) { include(fold(input + i * stride, pieces, axis + 1)); });
+    } else if (along) {
+      const int64_t width = g_.schedule.panel_width();
+      e_.loop(extent / width, [&](Val i) { include(load_run(input + i * width, width)); });
+      include(load_run(input + extent / width * width, extent % width));
+    } else {
+      const int64_t lane_stride = g_.kernel.operands[kInputOperand].strides[g_.schedule.vector_axis];
+      e_.loop(extent, [&](Val i) {
+        std::vector<Val> values;
+        for (const Piece& piece : pieces) values.push_back(e_.load(input + i * stride, piece, lane_stride));
+        include(values);
+      });
+    }
+    std::vector<Val> results;
+    for (const Variable& total : totals) results.push_back(total.get());
+    return results;
+  }
+
+  Val fold_lanes(const std::vector<Val>& vectors) const {
+    Val total =
+        std::accumulate(vectors.begin() + 1, vectors.end(), vectors[0], [&](Val a, Val b) { return combine(a, b); });
+    while (total.lanes > 1) {
+      std::vector<int> lanes(total.lanes);
+      std::iota(lanes.begin(), lanes.end(), 0);
+      const size_t half = lanes.size() / 2;
+      total = combine(e_.shuffle(total, total, std::span(lanes).first(half)),
+                      e_.shuffle(total, total, std::span(lanes).last(half)));
+    }
+    return total;
+  }
+
+ private:
+  Val combine(Val a, Val b) const { return e_.binary(reduction_.combiner, a, b); }
+
+  std::vector<Val> load_run(Ptr run, int64_t count) const {
+    std::vector<Val> values;
+    for (const Piece& piece : pieces_of(count, g_.schedule.lanes)) {
+      values.push_back(select(e_.lane_numbers(piece.lanes) < piece.count, e_.load(run, piece), identity_));
+    }
+    return values;
+  }
+
+  const Generation& g_;
+  Emitter& e_;
+  const Reduction& reduction_;
+  Val identity_;
+};
+
+}  // namespace
+
+void generate_map(const Generation& generation) {
+  for_each_tile(generation, [&](const Cursor& at, const Pieces& pieces) {
+    for (const Piece& piece : pieces) generation.steps.finish(at, generation.schedule.vector_axis, piece);
+  });
+}
+
+void generate_reduction(const Generation& generation) {
+  const Folder folder(generation);
+  for_each_tile(generation, [&](const Cursor& at, const Pieces& pieces) {
+    std::vector<Val> totals = folder.fold(at[kInputOperand], pieces);
+    if (generation.schedule.vectors_along_reduction) totals = {folder.fold_lanes(totals)};
+    for (size_t i = 0; i < pieces.size(); ++i)
+      generation.steps.finish(at, generation.schedule.vector_axis, pieces[i], totals[i]);
+  });
+}
+
+}  // namespace kiln::codegen

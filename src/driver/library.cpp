@@ -1,0 +1,72 @@
+#include "driver/library.h"
+
+#include "codegen/c_header.h"
+#include "codegen/link.h"
+#include "support/text.h"
+
+namespace kiln {
+namespace {
+
+using codegen::LibraryKind;
+
+LibraryKind kind_of(const Path& path) {
+  const std::string extension = to_lower(path.extension().string());
+  if (extension == ".so") return LibraryKind::shared;
+  if (extension == ".a") return LibraryKind::archive;
+  require(extension == ".o", "{}: a library's name must end in .so, .a or .o", path.string());
+  return LibraryKind::object;
+}
+
+/// The C library and Tensorkiln's own headers have names that end as ours do.
+bool is_usable_prefix(const std::string& prefix) {
+  const bool taken = prefix == "kiln" || prefix.starts_with("kiln_") || prefix == "pthread" || prefix == "timer";
+  return to_identifier(prefix) == prefix && prefix[0] != '_' && !taken;
+}
+
+std::string default_prefix(const Path& path) {
+  const std::string stem = to_identifier(path.stem().string());
+  if (is_usable_prefix(stem)) return stem;
+  return stem.starts_with('_') ? "model" + stem : "model_" + stem;
+}
+
+}  // namespace
+
+void check_library_name(const Path& path, const std::string& prefix) {
+  kind_of(path);
+  require(prefix.empty() || is_usable_prefix(prefix),
+          "the prefix {} will not do; use letters, digits and underscores, starting with a letter and not with kiln_",
+          quote(prefix));
+}
+
+Library::Library(std::string name, Plan plan, std::string summary, std::vector<std::string> kernel_objects,
+                 Bytes weights)
+    : name_(std::move(name)),
+      plan_(std::move(plan)),
+      summary_(std::move(summary)),
+      kernel_objects_(std::move(kernel_objects)),
+      weights_(std::move(weights)) {
+  for (Buffer& buffer : plan_.buffers) buffer.write = {};  // These hold the model's file open.
+}
+
+Path Library::save(const Path& path, std::string prefix) const {
+  check_library_name(path, prefix);
+  const codegen::Interface interface{prefix.empty() ? default_prefix(path) : std::move(prefix), summary_,
+                                     kind_of(path)};
+  Path header_path = Path(path).replace_extension(".h");
+  PendingFile library(path);
+  PendingFile header(header_path);
+  library.write(codegen::link_library(plan_, interface, kernel_objects_, weights_, path.filename()).text());
+  if (interface.kind == LibraryKind::shared) library.make_executable();
+  header.write(codegen::c_header(plan_, interface));
+  header.commit();
+  library.commit();
+  return header_path;
+}
+
+std::shared_ptr<const LoadedModel> Library::load() const {
+  const TemporaryDirectory folder;
+  save(folder / "model.so");
+  return std::make_shared<const LoadedModel>(folder / "model.so", name_);
+}
+
+}  // namespace kiln

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "load/loaded_model.h"
+#include "plan/plan.h"
+
+namespace kiln {
+
+/// A compiled model that is ready to be linked under any name. It no longer needs the model's file.
+class Library {
+ public:
+  Library(std::string name, Plan plan, std::string summary, std::vector<std::string> kernel_objects, Bytes weights);
+
+  const std::string& summary() const { return summary_; }
+
+  /// Writes a .so, .a or .o, and beside it the header. `prefix` starts the C names; if it is empty, the file's
+  /// name does. Returns the header's path.
+  Path save(const Path& path, std::string prefix = {}) const;
+
+  /// Links the shared library and loads it.
+  std::shared_ptr<const LoadedModel> load() const;
+
+ private:
+  std::string name_;
+  Plan plan_;
+  std::string summary_;
+  std::vector<std::string> kernel_objects_;
+  Bytes weights_;
+};
+
+/// Throws unless `Library::save` can make a library of this name and prefix.
+void check_library_name(const Path& path, const std::string& prefix);
+
+}  // namespace kiln

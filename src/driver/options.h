@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+
+#include "import/common/imported.h"
+
+namespace kiln {
+
+struct CompileOptions {
+  ImportOptions selection{};
+  std::string target = "host";
+  int opt_level = 3;
+  std::vector<std::string> disabled_passes{};
+  /// A folder for the program's text after each pass. With it, each pass is also timed on standard error.
+  std::string dump_passes{};
+  bool verify_passes = false;
+
+  /// Throws for a level or a pass that does not exist.
+  void validate() const;
+  bool enables(std::string_view pass) const;
+};
+
+struct OptionalPass {
+  std::string_view name;
+  int lowest_level;
+};
+
+std::span<const OptionalPass> optional_passes();
+
+}  // namespace kiln

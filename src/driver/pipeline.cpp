@@ -1,0 +1,133 @@
+#include "driver/pipeline.h"
+
+#include <algorithm>
+
+#include "codegen/compile_kernel.h"
+#include "codegen/resolve_target.h"
+#include "driver/summary.h"
+#include "import/import.h"
+#include "ir/text.h"
+#include "ir/verify.h"
+#include "passes/passes.h"
+#include "plan/limits.h"
+#include "support/parallel.h"
+#include "support/text.h"
+
+namespace kiln {
+namespace {
+
+/// Nodes that share an operator and a reason make one line.
+void refuse_blockers(const Imported& imported) {
+  if (imported.blockers.empty()) return;
+  const auto same_kind = [&](const Blocker& a, const Blocker& b) {
+    return a.reason == b.reason && imported.module.sources[a.source].op == imported.module.sources[b.source].op;
+  };
+  std::string lines;
+  for (std::vector<Blocker> rest = imported.blockers; !rest.empty();) {
+    const Blocker first = rest.front();
+    const size_t alike = std::erase_if(rest, [&](const Blocker& other) { return same_kind(first, other); });
+    lines += fmt::format("\n  {}{}: {}", describe(imported.module.sources[first.source]),
+                         alike > 1 ? fmt::format(" and {} more like it", alike - 1) : "", first.reason);
+  }
+  unsupported("{} cannot be compiled:{}", counted(imported.blockers.size(), "node"), lines);
+}
+
+/// Adds the nodes that imported well but have no kernels, so that all blockers are reported together.
+Imported with_kernel_limits(Imported imported) {
+  std::map<int64_t, std::string> reasons;
+  for (const Blocker& blocker : imported.blockers) reasons.emplace(blocker.source, blocker.reason);
+  for (const Function& function : imported.module.functions) {
+    for (const Node& node : function.body.nodes()) {
+      const std::optional<std::string> reason = why_not_compilable(function.body, node);
+      if (reason && !node.provenance.empty()) reasons.emplace(node.provenance.back(), *reason);
+    }
+  }
+  imported.blockers.clear();
+  for (const auto& [source, reason] : reasons) imported.blockers.push_back({source, reason});
+  return imported;
+}
+
+}  // namespace
+
+Compilation::Compilation(ModelFile model, CompileOptions options)
+    : model_(std::move(model)),
+      options_(std::move(options)),
+      target_(codegen::resolve_target(options_.target)),
+      log_(options_.dump_passes) {
+  options_.validate();
+}
+
+Compilation::Compilation(Module module, Target target, CompileOptions options)
+    : model_{"<module>", {}},
+      options_(std::move(options)),
+      target_(std::move(target)),
+      log_(options_.dump_passes),
+      imported_(Imported{"kiln_ir", std::move(module)}) {
+  options_.validate();
+}
+
+const Imported& Compilation::imported() {
+  if (imported_) return *imported_;
+  const Imported& result =
+      imported_.emplace(named([&] { return with_kernel_limits(import_model(model_.content, options_.selection)); }));
+  log_.finished("import", "kir", [&] { return print_module(result.module, LargeConstants::elided); });
+  return result;
+}
+
+Module Compilation::optimize(Module module) {
+  const auto run = [&](std::string_view name, Graph (*pass)(const Graph&)) {
+    for (Function& function : module.functions) function.body = pass(function.body);
+    if (options_.verify_passes) verify(module);
+    log_.finished(name, "kir", [&] { return print_module(module, LargeConstants::elided); });
+  };
+  const auto run_if_enabled = [&](std::string_view name, Graph (*pass)(const Graph&)) {
+    if (options_.enables(name)) run(name, pass);
+  };
+
+  run("decompose_composites", decompose_composites);
+  run_if_enabled("fold_constants", fold_constants);
+  run_if_enabled("simplify", simplify);
+  // The next passes ask how often a value is used, so uses that lead nowhere go first.
+  run_if_enabled("remove_dead_code", remove_dead_code);
+  run_if_enabled("fold_scales", fold_scales);
+  run_if_enabled("fold_pads", fold_pads);
+  run("normalize_windows", normalize_windows);
+  run_if_enabled("remove_dead_code", remove_dead_code);
+  return module;
+}
+
+const Module& Compilation::optimized() {
+  if (optimized_) return *optimized_;
+  const Imported& source = imported();
+  return optimized_.emplace(named([&] {
+    refuse_blockers(source);
+    if (options_.verify_passes) verify(source.module);
+    return optimize(source.module);
+  }));
+}
+
+const Plan& Compilation::plan() {
+  if (plan_) return *plan_;
+  const Module& module = optimized();
+  const PlanOptions choices{options_.enables("fuse"), options_.enables("assemble_in_place"),
+                            options_.enables("reuse_memory"), options_.enables("overwrite_inputs"),
+                            options_.enables("prefetch_weights")};
+  const Plan& result = plan_.emplace(named([&] { return make_plan(module, target_, choices); }));
+  log_.finished("plan", "txt", [&] { return to_string(result); });
+  return result;
+}
+
+Library Compilation::library() {
+  const Plan& planned = plan();
+  Bytes weights = pack_weights(planned);
+  log_.finished("pack_weights");
+
+  std::vector<std::string> objects(planned.kernels.size());
+  named([&] {
+    parallel_for(objects.size(), [&](size_t i) { objects[i] = codegen::compile_kernel(planned.kernels[i], target_); });
+  });
+  log_.finished("generate_code");
+  return {model_.name, planned, summarize(imported(), &planned), std::move(objects), std::move(weights)};
+}
+
+}  // namespace kiln

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "driver/library.h"
+#include "driver/options.h"
+#include "driver/pass_log.h"
+
+namespace kiln {
+
+struct ModelFile {
+  std::string name;  ///< Stands for the model in errors.
+  Bytes content;
+
+  static ModelFile read(const Path& path) { return {path.string(), read_file(path)}; }
+};
+
+/// One model on its way to a library. Each stage runs when it is first asked for, with those before it, and
+/// every error names the model.
+class Compilation {
+ public:
+  Compilation(ModelFile model, CompileOptions options);
+  /// Starts from a module instead of a file, and for a target that need not have a name.
+  Compilation(Module module, Target target, CompileOptions options);
+
+  const std::string& name() const { return model_.name; }
+  PassLog& log() { return log_; }
+
+  /// May hold blockers. The later stages throw Unsupported, listing them all, if it does.
+  const Imported& imported();
+  const Module& optimized();
+  const Plan& plan();
+  Library library();
+
+ private:
+  template <class Body>
+  decltype(auto) named(const Body& body) {
+    return in_context([&] { return model_.name; }, body);
+  }
+
+  Module optimize(Module module);
+
+  ModelFile model_;
+  CompileOptions options_;
+  Target target_;
+  PassLog log_;
+  std::optional<Imported> imported_;
+  std::optional<Module> optimized_;
+  std::optional<Plan> plan_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,73 @@
+#include "driver/summary.h"
+
+#include "support/json.h"
+
+namespace kiln {
+namespace {
+
+Json describe_ports(const std::vector<Port>& ports, const std::vector<Type>& types) {
+  Json list = Json::array();
+  for (size_t i = 0; i < ports.size(); ++i) {
+    Json shape = Json::array();
+    for (const Dim& dim : types[i].shape)
+      shape.push_back(dim.is_constant() ? Json(dim.constant()) : Json(dim.to_string()));
+    list.push_back({{"name", ports[i].name},
+                    {"alias", ports[i].alias},
+                    {"dtype", name_of(types[i].dtype)},
+                    {"shape", shape},
+                    {"scale", ports[i].scale},
+                    {"zero_point", ports[i].zero_point}});
+  }
+  return list;
+}
+
+void add_plan(Json& summary, const Plan& plan) {
+  const Target& target = plan.target;
+  Json features = Json::array();
+  for (const Feature& feature : target.features) features.push_back(feature.name);
+  summary["target"] = {{"name", target.name},
+                       {"arch", name_of(target.arch)},
+                       {"cpu", target.cpu},
+                       {"vectors", target.vectors.name},
+                       {"features", features}};
+
+  Json launches = Json::array();
+  int64_t flops = 0;
+  for (const Launch& launch : plan.entries.front().launches) {
+    const Kernel& kernel = plan.kernels[launch.kernel].kernel;
+    flops = checked_add(flops, operation_count(kernel));
+    launches.push_back(
+        {{"kernel", family_name(kernel)}, {"flops", operation_count(kernel)}, {"nodes", launch.provenance}});
+  }
+  summary["flops"] = flops;
+  summary["weight_bytes"] = plan.weights_size;
+  summary["scratch_bytes"] = plan.scratch_size;
+  summary["thread_scratch_bytes"] = plan.thread_scratch_size;
+  summary["live_bytes"] = plan.peak_live_size;
+  summary["state_bytes"] = plan.state_size;
+  summary["kernels"] = plan.kernels.size();
+  summary["launches"] = launches;
+}
+
+}  // namespace
+
+std::string summarize(const Imported& imported, const Plan* plan) {
+  const Function& entry = imported.module.functions.front();
+  std::map<std::string, int> counts;
+  Json nodes = Json::array();
+  for (const Source& source : imported.module.sources) {
+    ++counts[source.op];
+    nodes.push_back({{"index", source.index}, {"op", source.op}, {"name", source.name}});
+  }
+  Json summary = {{"summary_version", kSummaryVersion},
+                  {"tensorkiln", KILN_VERSION},
+                  {"format", imported.format},
+                  {"inputs", describe_ports(entry.inputs, entry.body.types(entry.body.inputs()))},
+                  {"outputs", describe_ports(entry.outputs, entry.body.types(entry.body.outputs()))},
+                  {"operators", counts},
+                  {"nodes", nodes}};
+  if (plan != nullptr) add_plan(summary, *plan);
+  return to_text(summary);
+}
+
+}  // namespace kiln

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "support/bytes.h"
+
+namespace kiln {
+
+bool is_elf(const Bytes& content);
+
+/// The JSON summary of a compiled shared library, for any architecture. Nothing is loaded or run. Throws if
+/// the file is truncated, or is not one of Tensorkiln's.
+std::string read_summary(const Bytes& library);
+
+/// Throws unless the library is for this machine's architecture.
+void require_native(const Bytes& library);
+
+}  // namespace kiln

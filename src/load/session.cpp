@@ -1,0 +1,33 @@
+#include "load/session.h"
+
+namespace kiln {
+
+Session::Session(std::shared_ptr<const LoadedModel> model, int threads)
+    : model_(std::move(model)), options_(with_threads(threads)) {
+  idle_.push_back(std::make_unique<Instance>(model_, options_));
+}
+
+void Session::run(const kiln_buffer* inputs, const kiln_buffer* outputs) {
+  std::unique_lock lock(mutex_);
+  if (model_->descriptor().state_size > 0) {
+    idle_.front()->run(inputs, outputs);
+    return;
+  }
+  std::unique_ptr<Instance> instance;
+  if (!idle_.empty()) {
+    instance = std::move(idle_.back());
+    idle_.pop_back();
+  }
+  lock.unlock();
+  if (instance == nullptr) instance = std::make_unique<Instance>(model_, options_);
+  instance->run(inputs, outputs);
+  lock.lock();
+  idle_.push_back(std::move(instance));
+}
+
+void Session::reset() {
+  const std::scoped_lock lock(mutex_);
+  for (const std::unique_ptr<Instance>& instance : idle_) instance->reset();
+}
+
+}  // namespace kiln

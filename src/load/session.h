@@ -1,0 +1,26 @@
+#pragma once
+
+#include <mutex>
+
+#include "load/loaded_model.h"
+
+namespace kiln {
+
+/// A model that any number of threads may run. Overlapping runs of a stateless model each get an instance of
+/// their own; those of a stateful model take turns.
+class Session {
+ public:
+  Session(std::shared_ptr<const LoadedModel> model, int threads);
+
+  const LoadedModel& model() const { return *model_; }
+  void run(const kiln_buffer* inputs, const kiln_buffer* outputs);
+  void reset();
+
+ private:
+  std::shared_ptr<const LoadedModel> model_;
+  kiln_options options_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Instance>> idle_;
+};
+
+}  // namespace kiln
