@@ -1,0 +1,63 @@
+/* libkiln: compiling, checking and running models from C. A program that only runs a compiled library does not
+ * need this; see kiln_runtime.h. All functions may be called from any thread. */
+#ifndef KILN_H
+#define KILN_H
+
+#include "kiln_runtime.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define KILN_API __attribute__((visibility("default")))
+
+typedef enum kiln_result {
+  KILN_DONE = 0,
+  KILN_FAILED = 1,
+  KILN_REFUSED = 2 /* The model is sound, but uses something that is not supported. */
+} kiln_result;
+
+typedef struct kiln_library kiln_library;
+typedef struct kiln_session kiln_session;
+
+KILN_API const char* kiln_version(void);
+
+/* Why this thread's last call failed. Valid until its next call. */
+KILN_API const char* kiln_last_error(void);
+
+/* A model's file, or else its bytes, which are needed only during the call. */
+typedef struct kiln_source {
+  const char* path;
+  const void* data;
+  size_t size;
+} kiln_source;
+
+/* options is NULL or a JSON object with any of the keywords of Python's tensorkiln.compile. */
+KILN_API kiln_result kiln_compile(const kiln_source* model, const char* options, kiln_library** library);
+
+/* Gives the JSON of `kiln check --json`, valid until this thread's next call. */
+KILN_API kiln_result kiln_check(const kiln_source* model, const char* options, const char** report);
+
+/* The JSON of `kiln inspect --json`, valid as long as the library. */
+KILN_API const char* kiln_library_summary(const kiln_library* library);
+
+/* Writes a .so, .a or .o and its header. With a NULL prefix, the C names start with the file's name. */
+KILN_API kiln_result kiln_library_save(const kiln_library* library, const char* path, const char* prefix);
+KILN_API void kiln_library_free(kiln_library* library);
+
+/* A session outlives its library. Several threads may run one session at once. */
+KILN_API kiln_result kiln_session_create(kiln_library* library, int32_t threads, kiln_session** session);
+KILN_API kiln_result kiln_session_open(const char* path, int32_t threads, kiln_session** session);
+KILN_API const kiln_model* kiln_session_model(const kiln_session* session);
+KILN_API kiln_result kiln_session_run(kiln_session* session, const kiln_buffer* inputs, const kiln_buffer* outputs);
+KILN_API kiln_result kiln_session_reset(kiln_session* session);
+KILN_API void kiln_session_free(kiln_session* session);
+
+/* The `kiln` command. Returns its exit status. */
+KILN_API int kiln_main(int argc, char** argv);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* KILN_H */

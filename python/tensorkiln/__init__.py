@@ -1,0 +1,16 @@
+"""Tensorkiln compiles a trained model into one small native library.
+
+>>> import tensorkiln as tk
+>>> library = tk.compile("model.tflite")
+>>> results = tk.Session(library).run([image])
+>>> library.save("model.so")
+"""
+
+from tensorkiln import _native
+from tensorkiln._compile import Library, check, compile
+from tensorkiln._errors import Error, UnsupportedError
+from tensorkiln._ports import TensorInfo
+from tensorkiln._session import Session
+
+__version__: str = _native.version()
+__all__ = ["Error", "Library", "Session", "TensorInfo", "UnsupportedError", "check", "compile"]

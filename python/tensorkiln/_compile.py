@@ -1,0 +1,116 @@
+import json
+import operator
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tensorkiln import _native
+from tensorkiln._errors import Error
+from tensorkiln._paths import StrPath, encode_path
+from tensorkiln._ports import TensorInfo, read_ports
+
+Model = StrPath | bytes | bytearray | memoryview
+
+
+class Library:
+    """A compiled model, from `compile`. Run it with `Session`, or `save` it for a C program."""
+
+    def __init__(self, native: _native.Library, name: str) -> None:
+        self._native = native
+        self._name = name
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What `kiln inspect --json` prints: operators, work, sizes and the target."""
+        summary: dict[str, Any] = json.loads(self._native.summary())
+        return summary
+
+    @property
+    def inputs(self) -> list[TensorInfo]:
+        return read_ports(self.summary["inputs"])
+
+    @property
+    def outputs(self) -> list[TensorInfo]:
+        return read_ports(self.summary["outputs"])
+
+    def save(self, path: StrPath, *, prefix: str | None = None) -> None:
+        """Writes a `.so`, `.a` or `.o`, and its C header beside it.
+
+        The C names start with `prefix`, by default the file's name without its extension.
+        """
+        encoded_prefix = encode_path("" if prefix is None else prefix, "the prefix must be a string")
+        self._native.save(encode_path(path, "save takes a path"), encoded_prefix)
+
+
+def compile(
+    model: Model,
+    *,
+    target: str = "host",
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    inputs: Sequence[str] | None = None,
+    outputs: Sequence[str] | None = None,
+    signature: str | None = None,
+    opt_level: int = 3,
+    disabled_passes: Sequence[str] | None = None,
+    dump_passes: StrPath | None = None,
+) -> Library:
+    """Compiles a TFLite model, given as a path or as bytes.
+
+    Args:
+        target: `host`, `x86-64`, `x86-64-v3`, `x86-64-v4`, `aarch64` or one of LLVM's CPU names, followed by
+            any `+feature` or `-feature`.
+        shapes: Other shapes than the stored ones, by input name.
+        inputs: Tensors to start from, in place of the model's inputs.
+        outputs: Tensors to stop at, in place of the model's outputs.
+        signature: The signature to compile, in place of the first subgraph.
+        opt_level: From 0, which runs no optional pass, to 3, which runs all.
+        disabled_passes: Passes to leave out whatever the level.
+        dump_passes: A folder for the program's text after each pass. Their times go to standard error.
+
+    Raises:
+        UnsupportedError: Some nodes cannot be compiled.
+        Error: The model or an option is bad.
+    """
+    options = {
+        "target": target,
+        "shapes": shapes,
+        "inputs": inputs,
+        "outputs": outputs,
+        "signature": signature,
+        "opt_level": opt_level,
+        "disabled_passes": disabled_passes,
+        "dump_passes": dump_passes,
+    }
+    source, is_path = _source(model)
+    return Library(_native.Library(source, is_path, _encode(options)), os.fsdecode(source) if is_path else "<bytes>")
+
+
+def check(model: Model, **options: Any) -> dict[str, Any]:
+    """Says, as `kiln check --json` does, whether each node compiles. Takes the keywords of `compile`."""
+    report: dict[str, Any] = json.loads(_native.check(*_source(model), _encode(options)))
+    return report
+
+
+def _source(model: Model) -> tuple[bytes, bool]:
+    if isinstance(model, bytes | bytearray | memoryview):
+        return bytes(model), False
+    return encode_path(model, "the model must be a path or the bytes of a .tflite file"), True
+
+
+def _encode(options: Mapping[str, Any]) -> str:
+    try:
+        return json.dumps({key: _plain(value) for key, value in options.items()})
+    except TypeError as error:
+        raise Error(f"options hold strings, integers, and lists and mappings of them: {error}") from error
+
+
+def _plain(value: Any) -> Any:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if hasattr(value, "__iter__"):
+        return [_plain(item) for item in value]
+    return operator.index(value)

@@ -1,0 +1,45 @@
+set(generated_dir ${CMAKE_CURRENT_BINARY_DIR}/generated)
+add_custom_command(
+  OUTPUT ${generated_dir}/tflite_schema_generated.h
+  COMMAND ${KILN_FLATC} --cpp -o ${generated_dir}
+          ${CMAKE_CURRENT_SOURCE_DIR}/import/tflite/tflite_schema.fbs
+  DEPENDS import/tflite/tflite_schema.fbs
+  COMMENT "Generating the TFLite reader")
+
+add_library(kiln_common INTERFACE)
+target_include_directories(kiln_common INTERFACE . ${PROJECT_SOURCE_DIR}/include)
+target_compile_options(kiln_common INTERFACE ${KILN_WARNINGS})
+target_compile_definitions(kiln_common INTERFACE KILN_VERSION="${PROJECT_VERSION}")
+
+# Only codegen/ can see LLVM's headers.
+file(GLOB codegen_sources CONFIGURE_DEPENDS codegen/*.cpp codegen/*.c)
+add_library(kiln_codegen OBJECT ${codegen_sources})
+target_include_directories(kiln_codegen PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(kiln_codegen PRIVATE kiln_common kiln_llvm)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS *.cpp *.c)
+list(FILTER core_sources EXCLUDE REGEX "/src/(codegen|capi|cli)/[^/]*$")
+add_library(kiln_core STATIC ${core_sources} ${generated_dir}/tflite_schema_generated.h
+                             $<TARGET_OBJECTS:kiln_codegen> $<TARGET_OBJECTS:kiln_embedded>)
+target_include_directories(kiln_core SYSTEM PRIVATE ${generated_dir})
+target_link_libraries(kiln_core PUBLIC kiln_common PRIVATE ${KILN_MINIZIP} $<LINK_ONLY:kiln_llvm> Threads::Threads
+                                ${CMAKE_DL_LIBS})
+
+# libkiln exports the functions of kiln.h and nothing else, so it can share a process with another LLVM.
+file(GLOB interface_sources CONFIGURE_DEPENDS capi/*.cpp cli/*.cpp)
+list(FILTER interface_sources EXCLUDE REGEX "/cli/main.cpp$")
+add_library(kiln SHARED ${interface_sources})
+target_link_libraries(kiln PRIVATE kiln_core)
+target_include_directories(kiln INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_link_options(kiln PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/capi/exports.map
+                    $<$<NOT:$<BOOL:${KILN_SANITIZER}>>:-static-libstdc++ -static-libgcc LINKER:-z,defs>)
+
+add_executable(kiln_command cli/main.cpp)
+target_link_libraries(kiln_command PRIVATE kiln)
+target_link_options(kiln_command PRIVATE $<$<NOT:$<BOOL:${KILN_SANITIZER}>>:LINKER:--as-needed>)
+set_target_properties(kiln_command PROPERTIES OUTPUT_NAME kiln)
+set_target_properties(kiln kiln_command PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${KILN_PACKAGE_DIR}
+                      RUNTIME_OUTPUT_DIRECTORY ${KILN_PACKAGE_DIR} INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
+
+install(TARGETS kiln kiln_command LIBRARY DESTINATION tensorkiln RUNTIME DESTINATION tensorkiln)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION tensorkiln)

@@ -1,0 +1,145 @@
+#include <kiln.h>
+
+#include "driver/pipeline.h"
+#include "load/session.h"
+#include "report/check.h"
+#include "support/text.h"
+
+struct kiln_library {
+  kiln::Library library;
+  std::mutex mutex{};
+  std::weak_ptr<const kiln::LoadedModel> loaded{};  // Sessions share one mapping of the weights.
+};
+
+struct kiln_session {
+  kiln::Session session;
+};
+
+namespace kiln {
+namespace {
+
+std::string& last_text() {
+  thread_local std::string text;
+  return text;
+}
+
+template <class Body>
+kiln_result guarded(const Body& body) {
+  try {
+    body();
+    return KILN_DONE;
+  } catch (const Unsupported& refusal) {
+    last_text() = refusal.what();
+    return KILN_REFUSED;
+  } catch (const std::bad_alloc&) {
+    last_text() = "out of memory; check the model's shapes, or use a machine with more";
+  } catch (const std::exception& error) {
+    last_text() = error.what();
+  }
+  return KILN_FAILED;
+}
+
+template <class T>
+T& given(T* pointer) {
+  if (pointer == nullptr) fail("a required argument is NULL");
+  return *pointer;
+}
+
+CompileOptions parse_options(const char* text) {
+  const Json json = Json::parse(text != nullptr ? text : "{}", nullptr, /*allow_exceptions=*/false);
+  require(json.is_object(), "the options must be a JSON object");
+  CompileOptions options;
+  std::vector<std::string> known;
+  const auto read = [&](const std::string& key, auto& field, std::string_view expected) {
+    known.push_back(key);
+    try {
+      if (json.contains(key) && !json[key].is_null()) json[key].get_to(field);
+    } catch (const Json::exception&) {
+      fail("the option {} must be {}, not {}", key, expected, to_text(json[key]));
+    }
+  };
+  read("target", options.target, "a string");
+  read("shapes", options.selection.shapes, "a mapping from input names to lists of integers");
+  read("inputs", options.selection.inputs, "a list of names");
+  read("outputs", options.selection.outputs, "a list of names");
+  read("signature", options.selection.signature, "a string");
+  read("opt_level", options.opt_level, "an integer");
+  read("disabled_passes", options.disabled_passes, "a list of names");
+  read("dump_passes", options.dump_passes, "a folder's path");
+  for (const auto& [key, value] : json.items()) {
+    require(std::ranges::count(known, key) > 0, "there is no option {}; {}", quote(key), suggest(key, known));
+  }
+  return options;
+}
+
+Compilation start(const kiln_source* model, const char* options) {
+  const kiln_source& source = given(model);
+  return {source.path != nullptr ? ModelFile::read(source.path)
+                                 : ModelFile{"<bytes>", Bytes::copy_of(source.data, source.size)},
+          parse_options(options)};
+}
+
+}  // namespace
+}  // namespace kiln
+
+using kiln::given;
+using kiln::guarded;
+
+const char* kiln_version() { return KILN_VERSION; }
+const char* kiln_last_error() { return kiln::last_text().c_str(); }
+
+kiln_result kiln_compile(const kiln_source* model, const char* options, kiln_library** library) {
+  return guarded([&] {
+    kiln_library*& result = given(library);
+    result = new kiln_library{kiln::start(model, options).library()};
+  });
+}
+
+kiln_result kiln_check(const kiln_source* model, const char* options, const char** report) {
+  return guarded([&] {
+    kiln::Compilation compilation = kiln::start(model, options);
+    kiln::last_text() = kiln::to_text(kiln::check_model(compilation));
+    given(report) = kiln::last_text().c_str();
+  });
+}
+
+const char* kiln_library_summary(const kiln_library* library) {
+  return library != nullptr ? library->library.summary().c_str() : nullptr;
+}
+
+kiln_result kiln_library_save(const kiln_library* library, const char* path, const char* prefix) {
+  return guarded([&] { given(library).library.save(&given(path), prefix != nullptr ? prefix : ""); });
+}
+
+void kiln_library_free(kiln_library* library) { delete library; }
+
+kiln_result kiln_session_create(kiln_library* library, int32_t threads, kiln_session** session) {
+  return guarded([&] {
+    kiln_session*& result = given(session);
+    const std::scoped_lock lock(given(library).mutex);
+    std::shared_ptr<const kiln::LoadedModel> model = library->loaded.lock();
+    if (model == nullptr) library->loaded = model = library->library.load();
+    result = new kiln_session{{model, threads}};
+  });
+}
+
+kiln_result kiln_session_open(const char* path, int32_t threads, kiln_session** session) {
+  return guarded([&] {
+    kiln_session*& result = given(session);
+    result = new kiln_session{{std::make_shared<const kiln::LoadedModel>(&given(path), &given(path)), threads}};
+  });
+}
+
+const kiln_model* kiln_session_model(const kiln_session* session) {
+  return session != nullptr ? &session->session.model().descriptor() : nullptr;
+}
+
+kiln_result kiln_session_run(kiln_session* session, const kiln_buffer* inputs, const kiln_buffer* outputs) {
+  return guarded([&] { given(session).session.run(inputs, outputs); });
+}
+
+kiln_result kiln_session_reset(kiln_session* session) {
+  return guarded([&] { given(session).session.reset(); });
+}
+
+void kiln_session_free(kiln_session* session) { delete session; }

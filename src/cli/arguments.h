@@ -1,0 +1,40 @@
+#pragma once
+
+#include "driver/options.h"
+#include "io/picture.h"
+
+namespace kiln::cli {
+
+enum ExitStatus : uint8_t { kDone = 0, kAnswerIsNo = 1, kBadInput = 2 };
+
+/// Everything on a command line. Each verb reads the members that it has flags for.
+struct Arguments {
+  std::string model;
+  CompileOptions compile;
+  /// The flags given that only a model, not a compiled library, can obey.
+  std::vector<std::string> compile_flags;
+  bool json = false;
+  int threads = 1;
+
+  std::string output;
+  std::string emit;
+  std::string prefix;
+
+  std::vector<std::string> inputs;  ///< [NAME=]FILE.
+  PixelScaling pixels;
+  std::string labels;
+  int top = 5;
+
+  int runs = 0;
+  double seconds = 1;
+  bool profile = false;
+
+  std::string expect;
+  double tolerance = 1e-4;
+  uint32_t seed = 0;
+};
+
+/// Reads "NAME=1x3x224x224". Commas and brackets will do too, and the name may be left out.
+std::pair<std::string, Ints> parse_shape(std::string_view text);
+
+}  // namespace kiln::cli

@@ -1,0 +1,173 @@
+// The verbs and their flags. This is the only file that includes CLI11, which is slow to compile.
+#include <kiln.h>
+
+#include <CLI/CLI.hpp>
+
+#include "cli/commands.h"
+#include "support/text.h"
+
+namespace kiln::cli {
+namespace {
+
+constexpr const char* kCompileGroup = "Compiling";
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", std::string("kiln ") + KILN_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.footer("Exit status: 0 done, 1 the answer is no (check, verify), 2 bad usage or bad input.");
+    add_verb("inspect", inspect, "Show inputs, outputs, operators, work and memory", true, "model.tflite");
+    add_verb("check", check, "Say whether a model compiles, and list all that stops it", false, "model.tflite");
+    add_compile_verb();
+    add_run_verb();
+    add_bench_verb();
+    add_verify_verb();
+  }
+
+  int main(int argc, const char* const* argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      if (error.get_exit_code() == 0) return app_.exit(error);
+      const std::string verb = app_.get_subcommands().empty() ? "" : app_.get_subcommands()[0]->get_name() + " ";
+      fail("{}; see `kiln {}--help`", error.what(), verb);
+    }
+    if (app_.get_subcommands().empty()) {
+      std::cerr << app_.help();
+      return kBadInput;
+    }
+    const CLI::App* verb = app_.get_subcommands()[0];
+    for (const CLI::Option* option : verb->get_options()) {
+      if (option->get_group() == kCompileGroup && option->count() > 0)
+        arguments_.compile_flags.push_back(option->get_name());
+    }
+    for (const std::string& shape : shapes_) {
+      const auto [name, extents] = parse_shape(shape);
+      arguments_.compile.selection.shapes[name] = extents;
+    }
+    return commands_.at(verb)(arguments_);
+  }
+
+ private:
+  using Command = ExitStatus (*)(const Arguments&);
+
+  /// A flag that may be repeated, and takes one word each time so that it cannot swallow the model.
+  template <class T>
+  static CLI::Option* add_list(CLI::App& verb, const std::string& flag, std::vector<T>& values, const std::string& type,
+                               const std::string& help) {
+    return verb.add_option(flag, values, help)->allow_extra_args(false)->type_name(type);
+  }
+
+  CLI::App& add_verb(const std::string& name, Command command, const std::string& help, bool takes_library,
+                     const std::string& example) {
+    CLI::App& verb = *app_.add_subcommand(name, help);
+    commands_[&verb] = command;
+    verb.footer(fmt::format("Example: kiln {} {}", name, example));
+    verb.add_option("model", arguments_.model, takes_library ? "A .tflite model or a compiled .so" : "A .tflite model")
+        ->required()
+        ->type_name("FILE");
+    verb.add_flag("--json", arguments_.json, "Print JSON");
+
+    CompileOptions& compile = arguments_.compile;
+    const std::string passes = join(optional_passes(), ", ", [](const OptionalPass& pass) { return pass.name; });
+    for (CLI::Option* option : {
+             verb.add_option(
+                     "--target", compile.target,
+                     "host (default), x86-64, x86-64-v3, x86-64-v4, aarch64 or an LLVM CPU; then +feature or -feature")
+                 ->type_name("CPU"),
+             add_list(verb, "--shape", shapes_, "NAME=1x224x224x3", "Compile for another shape of an input"),
+             add_list(verb, "--inputs", compile.selection.inputs, "NAME,...", "Start from these tensors")
+                 ->delimiter(','),
+             add_list(verb, "--outputs", compile.selection.outputs, "NAME,...", "Stop at these tensors")
+                 ->delimiter(','),
+             verb.add_option("--signature", compile.selection.signature, "Compile this signature")->type_name("KEY"),
+             verb.add_option("-O,--opt-level", compile.opt_level, "0 to 3 (default)")->type_name("LEVEL"),
+             add_list(verb, "--disable-pass", compile.disabled_passes, "PASS,...", "Any of " + passes)->delimiter(','),
+             verb.add_option("--dump-passes", compile.dump_passes,
+                             "Time each pass, and write its result into this folder")
+                 ->type_name("FOLDER"),
+         }) {
+      option->group(kCompileGroup);
+    }
+    return verb;
+  }
+
+  void add_running_options(CLI::App& verb) {
+    add_list(verb, "-i,--input", arguments_.inputs, "[NAME=]FILE", "A .npy or .npz file, or a picture");
+    verb.add_option("--threads", arguments_.threads, "Threads to run on (default 1)")->type_name("N");
+    PixelScaling& pixels = arguments_.pixels;
+    for (CLI::Option* option : {
+             add_list(verb, "--range", pixels.range, "LOW,HIGH",
+                      "What black and white become (default -1,1; with --mean or --std, 0,255)"),
+             add_list(verb, "--mean", pixels.mean, "M[,M,M]", "Then subtract this"),
+             add_list(verb, "--std,--deviation", pixels.deviation, "S[,S,S]", "Then divide by this"),
+         }) {
+      option->delimiter(',')->group("Pictures");
+    }
+  }
+
+  void add_compile_verb() {
+    CLI::App& verb = add_verb("compile", compile, "Make a native library and its C header", false,
+                              "model.tflite -o model.so --target x86-64-v3");
+    verb.add_option("-o,--output", arguments_.output, "A .so, .a or .o (default: the model's name with .so)")
+        ->type_name("FILE");
+    verb.add_option("--prefix", arguments_.prefix, "How the C names start (default: the library's name)")
+        ->type_name("NAME");
+    verb.add_option("--emit", arguments_.emit, "Write this text instead, to standard output unless -o is given")
+        ->check(CLI::IsMember({"ir", "plan", "llvm", "asm"}));
+  }
+
+  void add_run_verb() {
+    CLI::App& verb = add_verb("run", run, "Run a model on arrays or a picture", true,
+                              "model.tflite --input photo.jpg --labels labels.txt");
+    add_running_options(verb);
+    verb.add_option("-o,--output", arguments_.output, "Write the outputs to this .npz file")->type_name("FILE");
+    verb.add_option("--labels", arguments_.labels, "The classes' names, one a line")->type_name("FILE");
+    verb.add_option("--top", arguments_.top, "How many classes to show (default 5)")
+        ->check(CLI::Range(1, INT_MAX).description(""))
+        ->type_name("N");
+  }
+
+  void add_bench_verb() {
+    CLI::App& verb = add_verb("bench", bench, "Measure start-up, latency and memory", true, "model.tflite --profile");
+    add_running_options(verb);
+    verb.add_flag("--profile", arguments_.profile, "Also time each layer");
+    verb.add_option("--runs", arguments_.runs, "Run this many times")
+        ->check(CLI::Range(1, INT_MAX).description(""))
+        ->type_name("N");
+    verb.add_option("--seconds", arguments_.seconds, "Or else run for this long (default 1)")
+        ->check(CLI::Range(0.0, 86400.0).description(""));
+  }
+
+  void add_verify_verb() {
+    CLI::App& verb = add_verb("verify", verify, "Compare compiled code with the reference, layer by layer", false,
+                              "model.tflite --input in.npz --expect out.npz");
+    add_running_options(verb);
+    verb.add_option("--expect", arguments_.expect, "Compare with these arrays instead of the interpreter")
+        ->type_name("FILE");
+    verb.add_option("--tolerance", arguments_.tolerance,
+                    "For floats, as a share of the largest magnitude (default 1e-4)")
+        ->check(CLI::Range(0.0, 1e9).description(""));
+    verb.add_option("--seed", arguments_.seed, "For the inputs that are made up")->type_name("N");
+  }
+
+  CLI::App app_{"Tensorkiln compiles a trained model into one small native library.", "kiln"};
+  Arguments arguments_;
+  std::vector<std::string> shapes_;
+  std::map<const CLI::App*, Command> commands_;
+};
+
+}  // namespace
+}  // namespace kiln::cli
+
+int kiln_main(int argc, char** argv) {
+  try {
+    return kiln::cli::CommandLine().main(argc, argv);
+  } catch (const std::bad_alloc&) {
+    std::cerr << "kiln: out of memory; check the model's shapes, or use a machine with more\n";
+  } catch (const std::exception& error) {
+    std::cerr << "kiln: " << error.what() << '\n';
+  }
+  return kiln::cli::kBadInput;
+}

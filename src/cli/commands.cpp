@@ -1,0 +1,158 @@
+#include "cli/commands.h"
+
+#include "cli/feeds.h"
+#include "cli/results.h"
+#include "codegen/compile_kernel.h"
+#include "driver/summary.h"
+#include "io/npy.h"
+#include "ir/text.h"
+#include "load/library_file.h"
+#include "report/bench.h"
+#include "report/check.h"
+#include "report/inspect.h"
+#include "report/table.h"
+#include "report/verify.h"
+#include "support/text.h"
+
+namespace kiln::cli {
+namespace {
+
+void print(std::string_view text) {
+  require(std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0,
+          "cannot write to standard output");
+}
+
+void print(const Arguments& arguments, const Json& report, std::string (*format)(const Json&)) {
+  print(arguments.json ? to_text(report, 2) + "\n" : format(report));
+}
+
+bool is_library(const Arguments& arguments, const ModelFile& file) {
+  if (!is_elf(file.content)) return false;
+  require(arguments.compile_flags.empty(),
+          "{}: {} cannot change a library that is already compiled; name the model instead", file.name,
+          join(arguments.compile_flags, " and "));
+  return true;
+}
+
+void write_outputs(const Path& path, const LoadedModel& model, const std::vector<Tensor>& outputs) {
+  if (to_lower(path.extension().string()) == ".npy") {
+    require(outputs.size() == 1, "{}: the model has {} outputs; write them to an .npz file", path.string(),
+            outputs.size());
+    write_file(path, encode_npy(outputs[0]));
+    return;
+  }
+  std::vector<NamedTensor> arrays;
+  for (const Tensor& output : outputs) arrays.push_back({model.outputs()[arrays.size()].name, output});
+  write_npz(path, arrays);
+}
+
+std::string listing(Compilation& compilation, const std::string& kind) {
+  if (kind == "ir") return print_module(compilation.optimized());
+  const Plan& plan = compilation.plan();
+  if (kind == "plan") return to_string(plan);
+  return codegen::list_kernels(plan.kernels, plan.target,
+                               kind == "llvm" ? codegen::Listing::llvm : codegen::Listing::assembly);
+}
+
+std::string format_compilation(const Json& report) {
+  return fmt::format("{} ({}) and {}, for {}, in {}\n", report["library"].get<std::string>(),
+                     format_bytes(report["library_bytes"]), report["header"].get<std::string>(), format_target(report),
+                     format_seconds(report["compile_ms"].get<double>() / 1e3));
+}
+
+}  // namespace
+
+ExitStatus inspect(const Arguments& arguments) {
+  const ModelFile file = ModelFile::read(arguments.model);
+  std::string summary;
+  if (is_library(arguments, file)) {
+    summary = in_context([&] { return file.name; }, [&] { return read_summary(file.content); });
+  } else {
+    Compilation compilation(file, arguments.compile);
+    summary =
+        summarize(compilation.imported(), compilation.imported().blockers.empty() ? &compilation.plan() : nullptr);
+  }
+  require(Json::accept(summary), "{}: the library is damaged; copy or compile it again", file.name);
+  print(arguments, Json::parse(summary), format_summary);
+  return kDone;
+}
+
+ExitStatus check(const Arguments& arguments) {
+  Compilation compilation(ModelFile::read(arguments.model), arguments.compile);
+  const Json report = check_model(compilation);
+  print(arguments, report, format_check);
+  return report["compiles"] ? kDone : kAnswerIsNo;
+}
+
+ExitStatus compile(const Arguments& arguments) {
+  const Stopwatch stopwatch;
+  Compilation compilation(ModelFile::read(arguments.model), arguments.compile);
+  if (!arguments.emit.empty()) {
+    const std::string text = listing(compilation, arguments.emit);
+    arguments.output.empty() || arguments.output == "-" ? print(text) : write_file(arguments.output, text);
+    return kDone;
+  }
+
+  const Path path =
+      arguments.output.empty() ? Path(arguments.model).filename().replace_extension(".so") : Path(arguments.output);
+  check_library_name(path, arguments.prefix);
+  const Library library = compilation.library();
+  const Path header = library.save(path, arguments.prefix);
+  compilation.log().finished("link");
+  std::error_code not_a_file;
+  const uintmax_t size = std::filesystem::file_size(path, not_a_file);
+  print(arguments,
+        {{"library", path},
+         {"header", header},
+         {"library_bytes", not_a_file ? 0 : size},
+         {"target", Json::parse(library.summary())["target"]},
+         {"compile_ms", 1e3 * stopwatch.seconds()}},
+        format_compilation);
+  return kDone;
+}
+
+ExitStatus run(const Arguments& arguments) {
+  const ModelFile file = ModelFile::read(arguments.model);
+  const std::shared_ptr<const LoadedModel> model = is_library(arguments, file)
+                                                       ? std::make_shared<const LoadedModel>(arguments.model, file.name)
+                                                       : Compilation(file, arguments.compile).library().load();
+  const std::vector<Tensor> inputs = gather_inputs(*model, arguments, Missing::refused);
+  const std::vector<Tensor> outputs = Instance(model, with_threads(arguments.threads)).run(inputs);
+  const Json results = describe_results(*model, outputs, arguments);
+  if (!arguments.output.empty()) write_outputs(arguments.output, *model, outputs);
+  print(arguments, results, format_results);
+  return kDone;
+}
+
+ExitStatus bench(const Arguments& arguments) {
+  const ModelFile file = ModelFile::read(arguments.model);
+  const BenchOptions options{arguments.threads, arguments.runs, arguments.seconds, arguments.profile};
+  const auto make_inputs = [&](const LoadedModel& model) { return gather_inputs(model, arguments, Missing::made_up); };
+  Json report;
+  if (is_library(arguments, file)) {
+    report = benchmark(arguments.model, file.name, options, make_inputs);
+  } else {
+    const TemporaryDirectory folder;
+    const Stopwatch stopwatch;
+    Compilation(file, arguments.compile).library().save(folder / "model.so");
+    const double seconds = stopwatch.seconds();
+    report = benchmark(folder / "model.so", file.name, options, make_inputs);
+    report["compile_ms"] = 1e3 * seconds;
+  }
+  print(arguments, report, format_benchmark);
+  return kDone;
+}
+
+ExitStatus verify(const Arguments& arguments) {
+  Compilation compilation(ModelFile::read(arguments.model), arguments.compile);
+  const std::shared_ptr<const LoadedModel> model = compilation.library().load();
+  VerifyOptions options{arguments.threads, arguments.tolerance};
+  if (!arguments.expect.empty()) options.expected = read_expected(*model, arguments.expect);
+  // Expected outputs mean nothing without the inputs that they came from.
+  const Missing missing = arguments.expect.empty() ? Missing::made_up : Missing::refused;
+  const Json report = verify_model(compilation, model, gather_inputs(*model, arguments, missing), options);
+  print(arguments, report, format_verification);
+  return report["matches"] ? kDone : kAnswerIsNo;
+}
+
+}  // namespace kiln::cli

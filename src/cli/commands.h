@@ -1,0 +1,14 @@
+#pragma once
+
+#include "cli/arguments.h"
+
+namespace kiln::cli {
+
+ExitStatus inspect(const Arguments& arguments);
+ExitStatus check(const Arguments& arguments);
+ExitStatus compile(const Arguments& arguments);
+ExitStatus run(const Arguments& arguments);
+ExitStatus bench(const Arguments& arguments);
+ExitStatus verify(const Arguments& arguments);
+
+}  // namespace kiln::cli

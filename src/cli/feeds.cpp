@@ -1,0 +1,165 @@
+#include "cli/feeds.h"
+
+#include <algorithm>
+#include <random>
+
+#include "io/npy.h"
+#include "support/text.h"
+
+namespace kiln::cli {
+namespace {
+
+using Ports = std::span<const kiln_port>;
+
+std::vector<std::string> names_of(Ports ports) {
+  std::vector<std::string> names;
+  for (const kiln_port& port : ports) names.emplace_back(port.name);
+  return names;
+}
+
+/// By name, by alias, or as numpy.savez numbers the arrays that it is given no names for.
+std::optional<size_t> find_port(Ports ports, std::string_view name) {
+  for (const auto member : {&kiln_port::name, &kiln_port::alias}) {
+    for (size_t i = 0; i < ports.size(); ++i) {
+      if (!name.empty() && ports[i].*member == name) return i;
+    }
+  }
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (name == fmt::format("arr_{}", i)) return i;
+  }
+  return std::nullopt;
+}
+
+/// NumPy makes float64 unless told otherwise, so that is taken for any float type.
+Tensor narrowed(const Tensor& array, const kiln_port& port) {
+  const DType wanted = type_of(port).dtype;
+  return array.dtype() == DType::f64 && is_float(wanted) ? Tensor::of_reals(wanted, array.extents(), array.reals())
+                                                         : array;
+}
+
+Tensor made_up(const Type& type, std::mt19937& random) {
+  TensorBuffer buffer(type.dtype, type.extents());
+  for (int64_t i = 0, count = buffer.size(); i < count; ++i) {
+    if (is_float(type.dtype)) {
+      buffer.set_real(i, static_cast<double>(random()) * 0x1p-32);
+    } else {
+      // Wide integers are often indices, for which only small values are valid.
+      const bool any_value = is_integer(type.dtype) && size_of(type.dtype) <= 2;
+      buffer.set_integer(i, static_cast<int64_t>(any_value ? random() : random() % 2));
+    }
+  }
+  return std::move(buffer).finish();
+}
+
+class Feeds {
+ public:
+  Feeds(const LoadedModel& model, const PixelScaling& pixels)
+      : ports_(model.inputs()), pixels_(pixels), tensors_(ports_.size()) {}
+
+  void add(const std::string& argument) {
+    const auto [port, path] = split_argument(argument);
+    const Bytes content = read_file(path);
+    in_context([&] { return path; },
+               [&] {
+                 if (is_npz(content)) {
+                   add_archive(read_npz(path), port);
+                 } else if (is_npy(content)) {
+                   set(port ? *port : next_free(), decode_npy(content));
+                 } else {
+                   require(
+                       is_picture(content),
+                       "this is not a .npy or .npz file, nor a PNG, JPEG, BMP, GIF or PNM picture; convert it to one");
+                   const size_t index = port ? *port : next_free();
+                   set(index, picture_to_tensor(content, type_of(ports_[index]), pixels_));
+                   has_picture_ = true;
+                 }
+               });
+  }
+
+  std::vector<Tensor> finish(const std::string& model, Missing missing, uint32_t seed) const {
+    require(has_picture_ || !pixels_.is_given(), "--mean, --std and --range apply to pictures, and no input is one");
+    std::mt19937 random(seed);
+    std::vector<Tensor> tensors;
+    for (const std::optional<Tensor>& given : tensors_) {
+      const kiln_port& port = ports_[tensors.size()];
+      require(given || missing == Missing::made_up, "{}: input {} ({}) is missing; give it with --input [NAME=]FILE",
+              model, quote(port.name), to_string(type_of(port)));
+      tensors.push_back(given ? *given : made_up(type_of(port), random));
+    }
+    return tensors;
+  }
+
+ private:
+  /// Both names and paths may hold '=', so the split is where the left side is an input's name.
+  std::pair<std::optional<size_t>, std::string> split_argument(const std::string& argument) const {
+    for (size_t at = argument.find('='); at != std::string::npos; at = argument.find('=', at + 1)) {
+      if (const auto port = find_port(ports_, argument.substr(0, at))) return {port, argument.substr(at + 1)};
+    }
+    std::error_code ignored;
+    if (argument.find('=') != std::string::npos && !std::filesystem::exists(argument, ignored)) {
+      fail_on_name(argument.substr(0, argument.find('=')));
+    }
+    return {std::nullopt, argument};
+  }
+
+  [[noreturn]] void fail_on_name(const std::string& name) const {
+    fail("the model has no input {}; {}", quote(name), suggest(name, names_of(ports_)));
+  }
+
+  size_t next_free() const {
+    const auto free = std::ranges::find(tensors_, false, &std::optional<Tensor>::has_value);
+    require(free != tensors_.end(), "the model has only {}; leave this file out", counted(ports_.size(), "input"));
+    return free - tensors_.begin();
+  }
+
+  void add_archive(const std::vector<NamedTensor>& arrays, std::optional<size_t> chosen) {
+    for (const auto& [name, tensor] : arrays) {
+      std::optional<size_t> port = find_port(ports_, name);
+      // With one array and one place for it, its name does not matter.
+      if (arrays.size() == 1 && (chosen || ports_.size() == 1)) port = chosen.value_or(0);
+      if (chosen && port != chosen) continue;
+      if (!port) fail_on_name(name);
+      set(*port, tensor);
+    }
+  }
+
+  void set(size_t index, const Tensor& array) {
+    const kiln_port& port = ports_[index];
+    require(!tensors_[index], "input {} is given twice; leave one out", quote(port.name));
+    const Type given = tensors_[index].emplace(narrowed(array, port)).type();
+    const Type wanted = type_of(port);
+    require(given == wanted, "input {} must be {}, not {}; {}", quote(port.name), to_string(wanted),
+            to_string(array.type()),
+            given.dtype != wanted.dtype ? "convert the array with astype"
+                                        : "reshape the array, or compile for its shape with --shape");
+  }
+
+  Ports ports_;
+  const PixelScaling& pixels_;
+  std::vector<std::optional<Tensor>> tensors_;
+  bool has_picture_ = false;
+};
+
+}  // namespace
+
+std::vector<Tensor> gather_inputs(const LoadedModel& model, const Arguments& arguments, Missing missing) {
+  Feeds feeds(model, arguments.pixels);
+  for (const std::string& argument : arguments.inputs) feeds.add(argument);
+  return feeds.finish(model.name(), missing, arguments.seed);
+}
+
+std::map<std::string, Tensor> read_expected(const LoadedModel& model, const Path& path) {
+  const Bytes content = read_file(path);
+  const std::vector<NamedTensor> arrays = in_context(
+      [&] { return path.string(); },
+      [&] { return is_npz(content) ? read_npz(path) : std::vector<NamedTensor>{{"arr_0", decode_npy(content)}}; });
+  require(!arrays.empty(), "{}: it holds no array", path.string());
+  std::map<std::string, Tensor> expected;
+  for (const auto& [name, tensor] : arrays) {
+    const std::optional<size_t> port = find_port(model.outputs(), name);
+    expected[port ? model.outputs()[*port].name : name] = port ? narrowed(tensor, model.outputs()[*port]) : tensor;
+  }
+  return expected;
+}
+
+}  // namespace kiln::cli

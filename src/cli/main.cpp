@@ -1,0 +1,3 @@
+#include <kiln.h>
+
+int main(int argc, char** argv) { return kiln_main(argc, argv); }

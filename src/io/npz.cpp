@@ -1,0 +1,75 @@
+#include <minizip/unzip.h>
+#include <minizip/zip.h>
+
+#include <array>
+
+#include "io/npy.h"
+#include "support/text.h"
+
+namespace kiln {
+namespace {
+
+constexpr std::string_view kSuffix = ".npy";
+constexpr size_t kChunk = 1 << 16;
+
+void require_intact(bool intact) { require(intact, "the archive is damaged; save it again with numpy.savez"); }
+
+NamedTensor read_member(unzFile archive) {
+  std::vector<char> buffer(kChunk);
+  require_intact(unzGetCurrentFileInfo64(archive, nullptr, buffer.data(), buffer.size() - 1, nullptr, 0, nullptr, 0) ==
+                 UNZ_OK);
+  std::string name = buffer.data();
+  if (name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
+
+  require_intact(unzOpenCurrentFile(archive) == UNZ_OK);
+  std::string content;
+  while (const int count = unzReadCurrentFile(archive, buffer.data(), buffer.size())) {
+    require_intact(count > 0);
+    content.append(buffer.data(), count);
+  }
+  require_intact(unzCloseCurrentFile(archive) == UNZ_OK);
+  return {name, in_context([&] { return "array " + quote(name); },
+                           [&] { return decode_npy(Bytes::copy_of(content.data(), content.size())); })};
+}
+
+bool write_member(zipFile archive, const NamedTensor& array) {
+  const std::string content = encode_npy(array.tensor);
+  const zip_fileinfo info{{0, 0, 0, 1, 0, 1980}, 0, 0, 0};
+  const std::string name = array.name + std::string(kSuffix);
+  constexpr uLong kUtf8Name = 1U << 11U;
+  bool written = zipOpenNewFileInZip4_64(archive, name.c_str(), &info, nullptr, 0, nullptr, 0, nullptr, 0, 0, 0, 0, 0,
+                                         0, nullptr, 0, 0, kUtf8Name, content.size() >= UINT32_MAX ? 1 : 0) == ZIP_OK;
+  for (size_t done = 0; written && done < content.size(); done += kChunk) {
+    written = zipWriteInFileInZip(archive, content.data() + done, std::min(kChunk, content.size() - done)) == ZIP_OK;
+  }
+  return written && zipCloseFileInZip(archive) == ZIP_OK;
+}
+
+}  // namespace
+
+bool is_npz(const Bytes& content) { return content.text().starts_with("PK"); }
+
+std::vector<NamedTensor> read_npz(const Path& path) {
+  const std::unique_ptr<void, int (*)(unzFile)> archive(unzOpen64(path.c_str()), unzClose);
+  require_intact(archive != nullptr);
+  std::vector<NamedTensor> arrays;
+  for (int status = unzGoToFirstFile(archive.get()); status != UNZ_END_OF_LIST_OF_FILE;
+       status = unzGoToNextFile(archive.get())) {
+    require_intact(status == UNZ_OK);
+    arrays.push_back(read_member(archive.get()));
+  }
+  return arrays;
+}
+
+void write_npz(const Path& path, const std::vector<NamedTensor>& arrays) {
+  const TemporaryDirectory folder;
+  const Path staged = folder / "arrays.npz";
+  zipFile archive = zipOpen64(staged.c_str(), APPEND_STATUS_CREATE);
+  bool written = archive != nullptr;
+  for (const NamedTensor& array : arrays) written = written && write_member(archive, array);
+  written = zipClose(archive, nullptr) == ZIP_OK && written;
+  require(written, "{}: cannot build the archive; check that TMPDIR has room", path.string());
+  write_file(path, read_file(staged).text());
+}
+
+}  // namespace kiln

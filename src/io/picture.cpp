@@ -1,0 +1,93 @@
+#include "io/picture.h"
+
+#include <stb/stb_image.h>
+#include <stb/stb_image_resize.h>
+
+#include <algorithm>
+#include <climits>
+#include <cmath>
+
+#include "support/text.h"
+
+namespace kiln {
+namespace {
+
+struct Layout {
+  int64_t height;
+  int64_t width;
+  int64_t channels;
+  bool channels_first;
+};
+
+Layout layout_of(const Type& input) {
+  const Ints extents = input.extents();
+  const auto is_channels = [](int64_t extent) { return extent == 1 || extent == 3 || extent == 4; };
+  const auto from_end = [&](size_t place) { return extents[extents.size() - place]; };
+  if (product(extents) > 0 && product(extents) < INT_MAX / 4) {
+    if (extents.size() >= 3 && is_channels(from_end(1))) return {from_end(3), from_end(2), from_end(1), false};
+    if (extents.size() >= 3 && is_channels(from_end(3))) return {from_end(2), from_end(1), from_end(3), true};
+    if (extents.size() == 2 && extents[0] > 1) return {extents[0], extents[1], 1, false};
+  }
+  fail("this is a picture, but the input is {}, which is not shaped like one; give a .npy array instead",
+       to_string(input));
+}
+
+const stbi_uc* data_of(const Bytes& content) { return reinterpret_cast<const stbi_uc*>(content.data()); }
+int size_of(const Bytes& content) { return static_cast<int>(std::min<size_t>(content.size(), INT_MAX)); }
+
+std::vector<uint8_t> decode(const Bytes& content, const Layout& layout) {
+  int width = 0;
+  int height = 0;
+  const auto channels = static_cast<int>(layout.channels);
+  const std::unique_ptr<stbi_uc, void (*)(void*)> pixels(
+      stbi_load_from_memory(data_of(content), size_of(content), &width, &height, nullptr, channels), stbi_image_free);
+  if (pixels == nullptr) fail("cannot decode the picture ({}); save it again as PNG or JPEG", stbi_failure_reason());
+
+  std::vector<uint8_t> resized(layout.height * layout.width * channels);
+  const int done =
+      stbir_resize_uint8_generic(pixels.get(), width, height, 0, resized.data(), static_cast<int>(layout.width),
+                                 static_cast<int>(layout.height), 0, channels, STBIR_ALPHA_CHANNEL_NONE, 0,
+                                 STBIR_EDGE_CLAMP, STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR, nullptr);
+  require(done != 0, "cannot resize a picture of {}x{}; use a smaller one", width, height);
+  return resized;
+}
+
+void complete(PixelScaling& scaling, DType dtype, int64_t channels) {
+  if (!scaling.is_given() && is_float(dtype)) scaling.range = {-1, 1};
+  if (!scaling.is_given() && dtype == DType::i8) scaling.range = {-128, 127};
+  if (scaling.range.empty()) scaling.range = {0, 255};
+  require(scaling.range.size() == 2, "--range takes two numbers, as in --range 0,1");
+  const auto spread = [&](std::vector<double>& values, double absent, std::string_view flag) {
+    if (values.size() <= 1) values.assign(channels, values.empty() ? absent : double{values[0]});
+    require(std::ssize(values) == channels, "{} takes one number, or one for each of the {} channels", flag, channels);
+  };
+  spread(scaling.mean, 0, "--mean");
+  spread(scaling.deviation, 1, "--std");
+  require(std::ranges::count(scaling.deviation, 0.0) == 0, "--std must not be 0");
+}
+
+}  // namespace
+
+bool is_picture(const Bytes& content) {
+  return stbi_info_from_memory(data_of(content), size_of(content), nullptr, nullptr, nullptr) != 0;
+}
+
+Tensor picture_to_tensor(const Bytes& content, const Type& input, PixelScaling scaling) {
+  const Layout layout = layout_of(input);
+  complete(scaling, input.dtype, layout.channels);
+  const std::vector<uint8_t> pixels = decode(content, layout);
+  const int64_t area = layout.height * layout.width;
+
+  TensorBuffer result(input.dtype, input.extents());
+  for (int64_t out = 0, count = result.size(); out < count; ++out) {
+    const int64_t channel = (layout.channels_first ? out / area : out) % layout.channels;
+    const int64_t position = (layout.channels_first ? out : out / layout.channels) % area;
+    const double stretched =
+        std::lerp(scaling.range[0], scaling.range[1], pixels[position * layout.channels + channel] / 255.0);
+    const double value = (stretched - scaling.mean[channel]) / scaling.deviation[channel];
+    result.set_real(out, is_float(input.dtype) ? value : std::round(value));
+  }
+  return std::move(result).finish();
+}
+
+}  // namespace kiln

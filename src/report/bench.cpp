@@ -1,0 +1,178 @@
+#include "report/bench.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "report/inspect.h"
+#include "report/table.h"
+#include "support/stopwatch.h"
+#include "support/text.h"
+#include "target/peak.h"
+
+namespace kiln {
+namespace {
+
+constexpr int kFewestRuns = 5;
+constexpr int kMostRuns = 100'000;
+
+double quantile(std::vector<double> samples, double share) {
+  const auto place = samples.begin() + std::lround(share * static_cast<double>(samples.size() - 1));
+  std::ranges::nth_element(samples, place);
+  return *place;
+}
+
+/// The arrays of one run, kept so that repeating it allocates nothing.
+class Workload {
+ public:
+  Workload(const LoadedModel& model, std::vector<Tensor> inputs) : inputs_(std::move(inputs)) {
+    for (const Tensor& input : inputs_) {
+      input_buffers_.push_back({const_cast<std::byte*>(input.bytes().data()), input.type().byte_size(), nullptr});
+    }
+    for (const kiln_port& port : model.outputs()) {
+      output_buffers_.push_back({outputs_.emplace_back(port.byte_size).data(), port.byte_size, nullptr});
+    }
+  }
+
+  double time(Instance& instance) const {
+    const Stopwatch stopwatch;
+    instance.run(input_buffers_.data(), output_buffers_.data());
+    return stopwatch.seconds();
+  }
+
+ private:
+  std::vector<Tensor> inputs_;
+  std::vector<std::vector<std::byte>> outputs_;
+  std::vector<kiln_buffer> input_buffers_;
+  std::vector<kiln_buffer> output_buffers_;
+};
+
+template <class Run>
+void repeat(const BenchOptions& options, const Run& run) {
+  const Stopwatch stopwatch;
+  const auto enough = [&](int done) {
+    if (options.runs > 0) return done == options.runs;
+    return done == kMostRuns || (done >= kFewestRuns && stopwatch.seconds() >= options.seconds);
+  };
+  for (int done = 0; !enough(done); ++done) run();
+}
+
+/// The median seconds of each launch.
+std::vector<double> time_launches(const std::shared_ptr<const LoadedModel>& model, const Workload& workload,
+                                  size_t launches, const BenchOptions& options) {
+  struct Clock {
+    Stopwatch stopwatch;
+    std::vector<double> laps;
+  } clock{{}, std::vector<double>(launches)};
+  kiln_options instance_options = with_threads(options.threads);
+  instance_options.observer_context = &clock;
+  instance_options.observer = [](void* context, int32_t launch, void* const* /*operands*/) {
+    static_cast<Clock*>(context)->laps[launch] = static_cast<Clock*>(context)->stopwatch.lap();
+  };
+  Instance instance(model, instance_options);
+  std::vector<std::vector<double>> samples(launches);
+  repeat(options, [&] {
+    clock.stopwatch.lap();
+    workload.time(instance);
+    for (size_t i = 0; i < launches; ++i) samples[i].push_back(clock.laps[i]);
+  });
+  for (size_t i = 0; i < launches; ++i) clock.laps[i] = quantile(samples[i], 0.5);
+  return clock.laps;
+}
+
+/// Neighbouring launches that serve the same source nodes are one layer.
+Json describe_layers(const Json& summary, const std::vector<double>& seconds, double peak_flops) {
+  Json layers = Json::array();
+  for (size_t first = 0, end = 0; first < seconds.size(); first = end) {
+    const Json& sources = summary["launches"][first]["nodes"];
+    double time = 0;
+    double flops = 0;
+    for (; end < seconds.size() && summary["launches"][end]["nodes"] == sources; ++end) {
+      time += seconds[end];
+      flops += summary["launches"][end]["flops"].get<double>();
+    }
+    Json nodes = Json::array();
+    for (const size_t source : sources) nodes.push_back(summary["nodes"][source]);
+    layers.push_back(
+        {{"nodes", nodes}, {"ms", 1e3 * time}, {"flops", flops}, {"share_of_peak", flops / time / peak_flops}});
+  }
+  return layers;
+}
+
+std::string format_milliseconds(const Json& milliseconds) { return format_seconds(milliseconds.get<double>() / 1e3); }
+std::string format_share(double share) { return fmt::format("{:.1f}%", 100 * share); }
+
+std::string format_layers(const Json& layers) {
+  constexpr size_t kNameWidth = 48;
+  double total = 0;
+  for (const Json& layer : layers) total += layer["ms"].get<double>();
+  std::vector<Row> rows = {{"node", "operators", "time", "of run", "work", "of peak", "result"}};
+  for (const Json& layer : layers) {
+    const Json& nodes = layer["nodes"];
+    const std::string operators =
+        join(nodes, "+", [](const Json& node) { return printable(node["op"].get<std::string>()); });
+    rows.push_back({nodes.empty() ? "" : nodes.back()["index"].dump(),
+                    nodes.empty() ? "(unnamed)" : shortened(operators, kNameWidth), format_milliseconds(layer["ms"]),
+                    format_share(layer["ms"].get<double>() / total), format_flops(layer["flops"]),
+                    format_share(layer["share_of_peak"]),
+                    nodes.empty() ? "" : shortened(printable(nodes.back()["name"].get<std::string>()), kNameWidth)});
+  }
+  return format_table(rows, "rlrrrrl");
+}
+
+}  // namespace
+
+Json benchmark(const Path& library, const std::string& name, const BenchOptions& options,
+               const std::function<std::vector<Tensor>(const LoadedModel&)>& make_inputs) {
+  const Stopwatch start_up;
+  const auto model = std::make_shared<const LoadedModel>(library, name);
+  Instance instance(model, with_threads(options.threads));
+  const double start_up_seconds = start_up.seconds();
+
+  const Workload workload(*model, make_inputs(*model));
+  const double first_run = workload.time(instance);
+  std::vector<double> samples;
+  repeat(options, [&] { samples.push_back(workload.time(instance)); });
+
+  const kiln_model& descriptor = model->descriptor();
+  const Json summary = Json::parse(descriptor.summary);
+  const double peak = measure_peak_flops() * options.threads;
+  Json report = {{"model", name},
+                 {"target", summary["target"]},
+                 {"threads", options.threads},
+                 {"runs", samples.size()},
+                 {"start_up_ms", 1e3 * start_up_seconds},
+                 {"first_run_ms", 1e3 * first_run},
+                 {"p50_ms", 1e3 * quantile(samples, 0.5)},
+                 {"p99_ms", 1e3 * quantile(samples, 0.99)},
+                 {"mean_ms", 1e3 * std::reduce(samples.begin(), samples.end()) / static_cast<double>(samples.size())},
+                 {"flops", summary["flops"]},
+                 {"peak_flops_per_second", peak},
+                 {"share_of_peak", summary["flops"].get<double>() / quantile(samples, 0.5) / peak},
+                 {"library_bytes", std::filesystem::file_size(library)},
+                 {"weight_bytes", descriptor.weights_size},
+                 {"scratch_bytes", descriptor.scratch_size + options.threads * descriptor.thread_scratch_size},
+                 {"state_bytes", descriptor.state_size}};
+  if (options.profile)
+    report["layers"] =
+        describe_layers(summary, time_launches(model, workload, summary["launches"].size(), options), peak);
+  return report;
+}
+
+std::string format_benchmark(const Json& report) {
+  std::vector<Row> rows = {
+      {"target", fmt::format("{}, {}", format_target(report), counted(report["threads"], "thread"))},
+      {"start-up", format_milliseconds(report["start_up_ms"])},
+      {"first run", format_milliseconds(report["first_run_ms"])},
+      {"p50", fmt::format("{} over {}", format_milliseconds(report["p50_ms"]), counted(report["runs"], "run"))},
+      {"p99", format_milliseconds(report["p99_ms"])},
+      {"work", fmt::format("{}, at {} of this machine's peak of {}/s", format_flops(report["flops"]),
+                           format_share(report["share_of_peak"]), format_flops(report["peak_flops_per_second"]))},
+      {"memory", fmt::format("{} library, {} scratch, {} state", format_bytes(report["library_bytes"]),
+                             format_bytes(report["scratch_bytes"]), format_bytes(report["state_bytes"]))},
+  };
+  if (report.contains("compile_ms"))
+    rows.insert(rows.begin() + 1, {"compile", format_milliseconds(report["compile_ms"])});
+  return (report.contains("layers") ? format_layers(report["layers"]) + "\n" : "") + format_table(rows, "ll");
+}
+
+}  // namespace kiln

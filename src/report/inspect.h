@@ -1,0 +1,13 @@
+#pragma once
+
+#include "support/json.h"
+
+namespace kiln {
+
+/// A summary (driver/summary.h) for people.
+std::string format_summary(const Json& summary);
+
+/// "x86-64-v3 (avx2)", or for the host the CPU's name.
+std::string format_target(const Json& summary);
+
+}  // namespace kiln
