@@ -25,7 +25,9 @@ class TensorInfo:
 
 def read_ports(described: list[dict[str, Any]]) -> list[TensorInfo]:
     return [
-        TensorInfo(port["name"], tuple(port["shape"]), _dtype(port["dtype"]), port["scale"], port["zero_point"], port["alias"])
+        TensorInfo(
+            port["name"], tuple(port["shape"]), _dtype(port["dtype"]), port["scale"], port["zero_point"], port["alias"]
+        )
         for port in described
     ]
 

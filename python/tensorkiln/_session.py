@@ -25,15 +25,15 @@ class Session:
         if not isinstance(threads, Integral) or not 1 <= int(threads) <= _MOST_THREADS:
             raise Error(f"threads must be from 1 to {_MOST_THREADS}, not {threads!r}")
         if isinstance(library, Library):
-            self._name = library._name
-            self._native = _native.Session(library._native, int(threads))
+            self._name: str = library._name
+            self._native: _native.Session = _native.Session(library._native, int(threads))
         else:
             path = encode_path(library, "a session takes the result of tensorkiln.compile, or the path of a .so")
             self._name = os.fsdecode(path)
             self._native = _native.Session(path, int(threads))
         summary = json.loads(self._native.summary())
-        self._inputs = read_ports(summary["inputs"])
-        self._outputs = read_ports(summary["outputs"])
+        self._inputs: list[TensorInfo] = read_ports(summary["inputs"])
+        self._outputs: list[TensorInfo] = read_ports(summary["outputs"])
         self._native.bind(*([(p.name, p.shape, p.dtype) for p in ports] for ports in (self._inputs, self._outputs)))
 
     @property

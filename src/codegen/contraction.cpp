@@ -81,7 +81,7 @@ class ContractionTile {
         const Val input = by_lane ? e_.lane(input_vectors[pixel], step)
                                   : e_.load(run.input + (pixel * pixel_stride + step * run.input_stride));
         for (size_t i = 0; i < weights.size(); ++i) {
-          tile_.sum(pixel, i).set(multiply_add(input, weights[i], tile_.sum(pixel, i).get()));
+          tile_.sum(pixel, i).set(e_.in_order(multiply_add(input, weights[i], tile_.sum(pixel, i).get())));
         }
       }
     }

@@ -30,7 +30,9 @@ class DescriptorWriter {
 
   void write() {
     for (llvm::Function& function : module_) {
-      if (!function.isDeclaration()) function.setLinkage(GlobalValue::InternalLinkage);
+      if (function.isDeclaration()) continue;
+      function.setLinkage(GlobalValue::InternalLinkage);
+      function.setComdat(nullptr);
     }
     llvm::GlobalVariable* model = global(describe_model());
     if (interface_.kind == LibraryKind::shared) {

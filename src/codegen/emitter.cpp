@@ -1,5 +1,7 @@
 #include "codegen/emitter.h"
 
+#include <llvm/IR/InlineAsm.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -287,6 +289,18 @@ Val Emitter::convert_saturating(Val x, DType to) {
 Val Emitter::reinterpret(Val x, DType to) {
   const auto lanes = static_cast<int>(x.lanes * size_of(x.dtype) / size_of(to));
   return {this, state_.builder.CreateBitCast(to_llvm(x), type_of(state_.builder, to, lanes)), to, lanes};
+}
+
+Val Emitter::in_order(Val x) {
+  const int64_t bytes = x.lanes * size_of(x.dtype);
+  const bool is_one_register =
+      bytes == 16 || (bytes == 32 && target_.has("avx")) || (bytes == 64 && target_.has("avx512f"));
+  if (!is_one_register) return x;
+  auto* type = llvm::FunctionType::get(to_llvm(x)->getType(), {to_llvm(x)->getType()}, /*isVarArg=*/false);
+  const char* constraints = target_.arch == Arch::x86_64 ? "=v,0" : "=w,0";
+  x.handle =
+      state_.builder.CreateCall(llvm::InlineAsm::get(type, "", constraints, /*hasSideEffects=*/true), {to_llvm(x)});
+  return x;
 }
 
 Val Emitter::any(Val condition) {

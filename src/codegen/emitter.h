@@ -100,6 +100,9 @@ class Emitter {
   Val convert_saturating(Val x, DType to);
   /// The same bits as another type; the number of lanes follows.
   Val reinterpret(Val x, DType to);
+  /// The same vector, computed before anything that is emitted later. With every register in use, LLVM's own
+  /// ordering would start on later work early, and spill.
+  Val in_order(Val x);
   /// Whether any lane is true.
   Val any(Val condition);
 

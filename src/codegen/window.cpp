@@ -61,7 +61,8 @@ class WindowTile {
         const Val value = e_.load(input + column * window_.input_stride, piece, channel_stride_);
         for (const auto [pixel, tap] : uses) {
           const Variable& sum = tile_.sum(pixel, i);
-          sum.set(stencil_.weighted() ? multiply_add(value, weight(tap), sum.get()) : pool(sum.get(), value));
+          sum.set(
+              e_.in_order(stencil_.weighted() ? multiply_add(value, weight(tap), sum.get()) : pool(sum.get(), value)));
         }
       }
     }

@@ -85,7 +85,8 @@ class TileModel {
   bool contracts() const { return stencil_.kind == Stencil::Kind::contraction; }
 
   int64_t registers(int pixels, int vectors) const {
-    const int products = target_.vectors.fused_multiply_add ? 0 : 1;
+    // A product needs a register of its own, and without three-operand instructions so does its factor's copy.
+    const int products = target_.vectors.fused_multiply_add ? 0 : 2;
     const int sums = pixels * vectors;
     if (!contracts())
       return sums + (stencil_.weighted() ? std::min<int64_t>(stencil_.horizontal.taps, 7) : 1) + 2 + products;

@@ -17,10 +17,30 @@ bool is_anchor(const Node& node) {
   return family == Family::contraction || family == Family::pool || family == Family::reduction;
 }
 
-bool can_join(const Graph& graph, const Node& node, const Group& group) {
+/// By value id: the anchor that the value comes from through a chain of elementwise nodes that nothing else reads.
+std::vector<const Node*> find_anchors_behind(const Graph& graph) {
+  const std::vector<int> uses = graph.use_counts();
+  std::vector<const Node*> behind(graph.value_count());
+  for (const Node& node : graph.nodes()) {
+    if (is_anchor(node)) behind[node.output().id] = &node;
+    if (family_of(node.op) != Family::elementwise) continue;
+    const Node*& latest = behind[node.output().id];
+    for (const Value input : node.inputs) {
+      const Node* anchor = behind[input.id];
+      const bool chained =
+          anchor != nullptr && uses[input.id] == 1 && graph.type(input).shape == graph.type(node.output()).shape;
+      if (chained && (latest == nullptr || latest->output() < anchor->output())) latest = anchor;
+    }
+  }
+  return behind;
+}
+
+/// `anchor` is the one behind the node. Where two chains meet, each stays with its own anchor up to the meeting.
+bool can_join(const Graph& graph, const Node& node, const Node* anchor, const Group& group) {
   // A smaller result would be computed again for every position that it is broadcast to.
   const bool same_shape = graph.type(node.output()).shape == graph.type(group.nodes.front()->output()).shape;
-  return same_shape && group.nodes.size() < kLargestGroup && (group.anchor == nullptr || !is_anchor(node));
+  const bool same_anchor = anchor == nullptr || group.anchor == nullptr || anchor == group.anchor;
+  return same_shape && same_anchor && group.nodes.size() < kLargestGroup;
 }
 
 }  // namespace
@@ -34,15 +54,17 @@ std::vector<Group> fuse(const Graph& graph, bool enabled) {
   std::vector<int> reader(graph.value_count(), kUnused);
   for (const Value output : graph.outputs()) reader[output.id] = kInMemory;
 
+  const std::vector<const Node*> anchors_behind = find_anchors_behind(graph);
   std::vector<Group> groups;
   for (const Node& node : std::views::reverse(graph.nodes())) {
+    const Node* anchor = is_computed(node) ? anchors_behind[node.output().id] : nullptr;
     int index = enabled && is_computed(node) ? reader[node.output().id] : kInMemory;
-    if (index < 0 || !can_join(graph, node, groups[index])) {
+    if (index < 0 || !can_join(graph, node, anchor, groups[index])) {
       index = static_cast<int>(groups.size());
       groups.emplace_back();
     }
     groups[index].nodes.push_back(&node);
-    if (is_anchor(node)) groups[index].anchor = &node;
+    if (anchor != nullptr) groups[index].anchor = anchor;
 
     const bool elementwise = family_of(node.op) == Family::elementwise;
     for (const Value input : node.inputs) {
@@ -50,7 +72,11 @@ std::vector<Group> fuse(const Graph& graph, bool enabled) {
       only = elementwise && (only == kUnused || only == index) ? index : kInMemory;
     }
   }
-  for (Group& group : groups) std::ranges::reverse(group.nodes);
+  for (Group& group : groups) {
+    // A group may have filled up before it reached its anchor.
+    if (std::ranges::count(group.nodes, group.anchor) == 0) group.anchor = nullptr;
+    std::ranges::reverse(group.nodes);
+  }
   std::ranges::reverse(groups);
   return groups;
 }

@@ -36,11 +36,10 @@ class FunctionLowering {
       Provenance provenance;
       for (const Node* node : group.nodes) provenance = merged(provenance, node->provenance);
       launcher_.set_provenance(provenance);
-      const size_t earlier_launches = entry_.launches.size();
+
       in_context([&] { return describe(module_.sources, provenance, name_of(group.root().op)); },
                  [&] { lower(group); });
-      if (entry_.launches.size() > earlier_launches && !group.root().outputs.empty())
-        note_result(group.root().output());
+      if (!entry_.launches.empty() && !group.root().outputs.empty()) note_result(group.root().output());
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
       const Value output = graph_.outputs()[i];
@@ -66,7 +65,8 @@ class FunctionLowering {
 
   void note_result(Value value) {
     Launch& last = entry_.launches.back();
-    if (!graph_.name(value).empty() && last.operands[kOutputOperand].buffer == views_[value.id].buffer) {
+    if (!last.result && !graph_.name(value).empty() &&
+        last.operands[kOutputOperand].buffer == views_[value.id].buffer) {
       last.result = NamedView{graph_.name(value), views_[value.id]};
     }
   }

@@ -1,0 +1,73 @@
+#include "harness/cases.h"
+
+#include "ir/text.h"
+#include "report/verify.h"
+
+namespace kiln::test {
+
+Tensor Cases::random(const Ints& extents, DType dtype) {
+  TensorBuffer buffer(dtype, extents);
+  for (int64_t i = 0, count = buffer.size(); i < count; ++i) {
+    if (is_float(dtype)) {
+      buffer.set_real(i, static_cast<double>(random_() >> 11U) * 0x1p-52 - 1);
+    } else {
+      buffer.set_integer(i, static_cast<int64_t>(dtype == DType::boolean ? random_() % 2 : random_()));
+    }
+  }
+  return std::move(buffer).finish();
+}
+
+Value Cases::input(Tensor value) {
+  signature_.inputs.push_back({fmt::format("input {}", feeds_.size())});
+  return add_input(feeds_.emplace_back(std::move(value)).type());
+}
+
+void Cases::output(Value value, const std::string& description) {
+  signature_.outputs.push_back(
+      {fmt::format("output {} ({}) {}", outputs().size(), to_string(type(value)), description)});
+  Values all = outputs();
+  all.push_back(value);
+  set_outputs(all);
+}
+
+Module Cases::module() const {
+  return {{}, {}, {{"main", signature_.inputs, signature_.outputs, static_cast<const Graph&>(*this)}}};
+}
+
+Tensors Cases::interpret() const {
+  const Module whole = module();
+  return Interpreter(whole).run(whole.functions[0], feeds_);
+}
+
+void Cases::expect_compiled_matches(const Machine& machine, const CompileOptions& options, double tolerance) const {
+  const Tensors expected = interpret();
+  const Tensors got = machine.run(module(), feeds_, options);
+  ASSERT_FALSE(expected.empty());
+  for (size_t i = 0; i < expected.size(); ++i) {
+    EXPECT_LE(difference(got[i], expected[i]), is_float(got[i].dtype()) ? tolerance : 0) << signature_.outputs[i].name;
+  }
+}
+
+Tensor floats(const Ints& extents, const std::vector<double>& values) {
+  return Tensor::of_reals(DType::f32, extents, values);
+}
+
+Tensor integers(DType dtype, const Ints& values) { return Tensor::of_integers(dtype, {std::ssize(values)}, values); }
+
+std::string error_of(const std::function<void()>& body) {
+  try {
+    body();
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "no error";
+}
+
+Module parse_graph(std::string_view graph, int inputs, int outputs) {
+  std::string text = "kiln_ir 1 function \"main\" ";
+  for (int i = 0; i < inputs; ++i) text += fmt::format("input {{name=\"in{}\"}} ", i);
+  for (int i = 0; i < outputs; ++i) text += fmt::format("output {{name=\"out{}\"}} ", i);
+  return parse_module(text.append("graph ").append(graph));
+}
+
+}  // namespace kiln::test

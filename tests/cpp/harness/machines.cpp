@@ -1,0 +1,85 @@
+#include "harness/machines.h"
+
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "codegen/resolve_target.h"
+#include "driver/pipeline.h"
+
+namespace kiln::test {
+namespace {
+
+Machine make_machine(std::string name, std::string_view target_name) {
+  const Target host = codegen::resolve_target("host");
+  Target target = codegen::resolve_target(target_name);
+  const bool has_features = std::ranges::all_of(target.features, [&](const Feature& f) { return host.has(f.name); });
+  if (target.arch == host.arch && has_features) return {std::move(name), target, Machine::Way::native};
+  if (target.arch == Arch::aarch64) return {std::move(name), target, Machine::Way::qemu};
+  target.arch = host.arch;
+  target.cpu = host.cpu;
+  target.features = host.features;
+  return {std::move(name), target, Machine::Way::split};
+}
+
+void run_program(std::vector<std::string> words) {
+  std::vector<char*> arguments;
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  pid_t child = 0;
+  int status = 0;
+  require(posix_spawnp(&child, arguments[0], nullptr, nullptr, arguments.data(), environ) == 0, "cannot start {}",
+          words[0]);
+  waitpid(child, &status, 0);
+  require(!WIFSIGNALED(status), "the library crashed with signal {}", WTERMSIG(status));
+  require(status == 0, "the run failed");
+}
+
+}  // namespace
+
+Tensors Machine::run(const Module& module, const Tensors& inputs, CompileOptions options) const {
+  const TemporaryDirectory folder;
+  options.verify_passes = true;
+  Compilation(module, target, std::move(options)).library().save(folder / "model.so");
+  std::string raw;
+  for (const Tensor& input : inputs) raw += input.bytes().text();
+  write_file(folder / "inputs", raw);
+
+  const Path runner = std::filesystem::read_symlink("/proc/self/exe")
+                          .replace_filename(fmt::format("run_library-{}", name_of(target.arch)));
+  std::vector<std::string> command = {runner, folder / "model.so", folder / "inputs", folder / "outputs", "3"};
+  if (way == Way::qemu) {
+    const char* cpu = target.features.empty() ? "cortex-a53" : "max";
+    command.insert(command.begin(), {"qemu-aarch64", "-cpu", cpu, "-L", "/usr/aarch64-linux-gnu"});
+  }
+  run_program(command);
+
+  const Bytes results = read_file(folder / "outputs");
+  const Graph& graph = module.functions[0].body;
+  Tensors outputs;
+  size_t offset = 0;
+  for (const Type& type : graph.types(graph.outputs())) {
+    outputs.emplace_back(type.dtype, type.extents(), results.slice(offset, type.byte_size()));
+    offset += type.byte_size();
+  }
+  return outputs;
+}
+
+const std::vector<Machine>& machines() {
+  static const std::vector<Machine> kMachines = {
+      make_machine("sse2", "x86-64"),
+      make_machine("avx2", "x86-64-v3"),
+      make_machine("avx512", "x86-64-v4"),
+      make_machine("neon", "aarch64"),
+  };
+  return kMachines;
+}
+
+bool full_sweeps() {
+  const char* setting = secure_getenv("KILN_FULL_TESTS");
+  return setting != nullptr && std::string_view(setting) == "1";
+}
+
+}  // namespace kiln::test
