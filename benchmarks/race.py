@@ -1,0 +1,192 @@
+"""Races Tensorkiln against LiteRT with XNNPACK: checks the outputs, then times the two in turn.
+
+A ratio is LiteRT's median time over Tensorkiln's, so above 1 is a win. Run it on an otherwise idle machine.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+from numpy.typing import NDArray
+
+import tensorkiln as tk
+from make_models import NETWORKS
+
+Arrays = list[NDArray[Any]]
+
+HERE = Path(__file__).resolve().parent
+MADE_MODELS = Path(os.environ.get("KILN_DEV_HOME", tempfile.gettempdir())) / "benchmark-models"
+PUBLIC_MODELS = HERE.parent.parent / "shared" / "models" / "tflite"
+PUBLIC_NAMES = ["mlperf_resnet8_float", "mlperf_vww_float"]
+TOLERANCE = 1e-3  # Networks with random weights magnify rounding.
+TURN_SECONDS = 0.05
+
+
+@dataclass
+class Result:
+    model: str
+    peer_ms: float
+    tensorkiln_ms: float
+    ratio: float
+    share_of_peak: float
+    error: float
+    compile_s: float
+    library_over_weights_kb: float
+    scratch_over_live: float
+
+
+class Peer:
+    """LiteRT as it comes, which means XNNPACK. Only `invoke` is timed."""
+
+    def __init__(self, path: Path, threads: int) -> None:
+        self._interpreter = Interpreter(str(path), num_threads=threads)
+        self._interpreter.allocate_tensors()
+        self.invoke: Callable[[], None] = self._interpreter.invoke
+
+    def run(self, inputs: Arrays) -> Arrays:
+        for detail, array in zip(self._interpreter.get_input_details(), inputs, strict=True):
+            self._interpreter.set_tensor(detail["index"], array)
+        self.invoke()
+        return [self._interpreter.get_tensor(detail["index"]) for detail in self._interpreter.get_output_details()]
+
+
+def find_model(name: str) -> Path:
+    if name not in NETWORKS:
+        return Path(name) if Path(name).exists() else PUBLIC_MODELS / f"{name}.tflite"
+    path = MADE_MODELS / f"{name}.tflite"
+    if not path.exists():
+        print(f"making {name} ...", file=sys.stderr, flush=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        made = subprocess.run([sys.executable, HERE / "make_models.py", name, path], capture_output=True, text=True)
+        if made.returncode != 0:
+            raise SystemExit(f"{made.stderr}\ncannot make {name}")
+    return path
+
+
+def make_inputs(session: tk.Session, seed: int) -> Arrays:
+    """Noise, the fainter the higher the seed, since a trained network may answer all noise of one strength alike."""
+    random = np.random.default_rng(seed)
+    return [(random.uniform(-1, 1, port.shape) / (1 + seed)).astype(port.dtype) for port in session.inputs]
+
+
+def difference(got: Arrays, expected: Arrays) -> float:
+    """The largest, as a share of its output's largest magnitude. NaN counts as infinitely far."""
+    shares = [np.abs(a - b.astype(np.float64)).max() / np.abs(b).max() for a, b in zip(got, expected, strict=True)]
+    return float(np.nan_to_num(np.max(shares), nan=np.inf))
+
+
+def check_outputs(name: str, session: tk.Session, peer: Peer) -> float:
+    samples = [make_inputs(session, seed) for seed in range(2)]
+    ours = [list(session.run(inputs).values()) for inputs in samples]
+    error = max(difference(got, peer.run(inputs)) for got, inputs in zip(ours, samples, strict=True))
+    if error > TOLERANCE:
+        raise SystemExit(f"{name}: the outputs differ from LiteRT's by {error:.2g} of their largest magnitude")
+    if difference(ours[0], ours[1]) <= 10 * max(error, 1e-5):
+        raise SystemExit(f"{name}: the outputs do not depend on the input, so their agreeing proves nothing")
+    return error
+
+
+def alternate(calls: list[Callable[[], object]], seconds: float, pause: float) -> list[float]:
+    """Each call's median time. They take short turns, so that the machine's moods touch all alike."""
+    times: list[list[float]] = [[] for _ in calls]
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        for call, samples in zip(calls, times, strict=True):
+            time.sleep(pause)
+            call()  # Brings its weights back into the caches.
+            turn_end = time.perf_counter() + TURN_SECONDS
+            while (start := time.perf_counter()) < turn_end:
+                call()
+                samples.append(time.perf_counter() - start)
+    return [statistics.median(samples) for samples in times]
+
+
+def measure_peak(library: Path) -> float:
+    command = [sys.executable, "-m", "tensorkiln", "bench", str(library), "--runs", "1", "--json"]
+    return float(json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["peak_flops_per_second"])
+
+
+def race(path: Path, target: str, threads: int, seconds: float) -> Result:
+    with tempfile.TemporaryDirectory() as folder:
+        saved = Path(folder) / "model.so"
+        start = time.perf_counter()
+        library = tk.compile(path, target=target)
+        library.save(saved)
+        compile_seconds = time.perf_counter() - start
+
+        session = tk.Session(saved, threads=threads)
+        peer = Peer(path, threads)
+        error = check_outputs(path.stem, session, peer)
+        inputs = make_inputs(session, 0)
+        peer.run(inputs)
+        peak = measure_peak(saved)
+        # Workers spin for a while after a run; the pause lets them fall asleep before the other side's turn.
+        peer_time, our_time = alternate([peer.invoke, lambda: session.run(inputs)], seconds, 0.05 * (threads > 1))
+        peak = max(peak, measure_peak(saved))
+
+        summary = library.summary
+        return Result(
+            model=path.stem,
+            peer_ms=1e3 * peer_time,
+            tensorkiln_ms=1e3 * our_time,
+            ratio=peer_time / our_time,
+            share_of_peak=summary["flops"] / our_time / (peak * threads),
+            error=error,
+            compile_s=compile_seconds,
+            library_over_weights_kb=(saved.stat().st_size - summary["weight_bytes"]) / 1e3,
+            scratch_over_live=summary["scratch_bytes"] / max(summary["live_bytes"], 1),
+        )
+
+
+def describe_cpu() -> str:
+    lines = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
+    facts = {key.strip(): value.strip() for key, _, value in lines}
+    vectors = next((name for name in ("avx512f", "avx2") if name in facts.get("flags", "").split()), "128-bit vectors")
+    return f"{facts.get('model name', 'unnamed CPU')} (family {facts.get('cpu family', '?')}, {vectors})"
+
+
+def format_row(result: Result, width: int) -> str:
+    return (
+        f"{result.model:<{width}} {result.peer_ms:9.3f} {result.tensorkiln_ms:9.3f} {result.ratio:6.2f}x "
+        f"{result.share_of_peak:7.0%} {result.error:8.1e} {result.compile_s:6.2f} s "
+        f"{result.library_over_weights_kb:6.0f} KB {result.scratch_over_live:12.2f}"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("models", nargs="*", help=f".tflite files, or any of {', '.join(NETWORKS)} (default: all)")
+    parser.add_argument("--target", default="host")
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--seconds", type=float, default=5, help="of timing for each model")
+    parser.add_argument("--json", type=Path, help="also write the results to this file")
+    arguments = parser.parse_args()
+
+    paths = [find_model(name) for name in arguments.models or [*NETWORKS, *(PUBLIC_NAMES * PUBLIC_MODELS.exists())]]
+    if missing := [path.stem for path in paths if not path.exists()]:
+        parser.error(f"no such model: {', '.join(missing)}")
+    width = max(len(path.stem) for path in paths)
+    print(f"{describe_cpu()}, target {arguments.target}, threads {arguments.threads}")
+    print(f"{'model':<{width}} LiteRT ms   ours ms   ratio of peak    error  compile  non-weight scratch/live")
+    results = []
+    for path in paths:
+        results.append(race(path, arguments.target, arguments.threads, arguments.seconds))
+        print(format_row(results[-1], width), flush=True)
+    print(f"geometric mean {statistics.geometric_mean(result.ratio for result in results):.2f}x")
+    if arguments.json:
+        arguments.json.write_text(json.dumps([asdict(result) for result in results], indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main()
