@@ -24,7 +24,7 @@ bool is_usable_prefix(const std::string& prefix) {
 }
 
 std::string default_prefix(const Path& path) {
-  const std::string stem = to_identifier(path.stem().string());
+  std::string stem = to_identifier(path.stem().string());
   if (is_usable_prefix(stem)) return stem;
   return stem.starts_with('_') ? "model" + stem : "model_" + stem;
 }

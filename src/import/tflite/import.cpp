@@ -96,7 +96,7 @@ class SubgraphImporter {
   void import_operator(int index) {
     const OperatorInfo& info = selection_.subgraph.operators[index];
     const int64_t source = std::ssize(result_.module.sources);
-    const std::string place = describe(result_.module.sources.emplace_back(source_of(selection_.subgraph, index)));
+    std::string place = describe(result_.module.sources.emplace_back(source_of(selection_.subgraph, index)));
     builder_.set_provenance({source});
     bool doubtful =
         std::ranges::any_of(info.inputs, [&](int tensor) { return tensor != kAbsent && doubtful_[tensor]; });
