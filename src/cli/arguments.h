@@ -24,6 +24,8 @@ struct Arguments {
   PixelScaling pixels;
   std::string labels;
   int top = 5;
+  double threshold = 0.5;
+  std::string draw;
 
   int runs = 0;
   double seconds = 1;

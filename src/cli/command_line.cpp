@@ -124,6 +124,10 @@ class CommandLine {
     add_running_options(verb);
     verb.add_option("-o,--output", arguments_.output, "Write the outputs to this .npz file")->type_name("FILE");
     verb.add_option("--labels", arguments_.labels, "The classes' names, one a line")->type_name("FILE");
+    verb.add_option("--threshold", arguments_.threshold, "The lowest score of a box to show (default 0.5)")
+        ->type_name("SCORE");
+    verb.add_option("--draw", arguments_.draw, "Draw a detector's boxes onto the picture, into this PNG")
+        ->type_name("FILE");
     verb.add_option("--top", arguments_.top, "How many classes to show (default 5)")
         ->check(CLI::Range(1, INT_MAX).description(""))
         ->type_name("N");

@@ -224,8 +224,13 @@ Val Emitter::binary(Op op, Val a, Val b) {
 }
 
 Val Emitter::unary(Op op, Val x) {
-  if (!is_float(x.dtype)) return op == Op::neg ? x.like(0) - x : select(x < 0, -x, x);
   Builder& b = state_.builder;
+  if (!is_float(x.dtype)) {
+    if (op == Op::neg) return x.like(0) - x;
+    if (op == Op::abs && !is_signed_integer(x.dtype)) return x;
+    const auto id = op == Op::abs ? llvm::Intrinsic::abs : llvm::Intrinsic::ctlz;
+    return {this, b.CreateBinaryIntrinsic(id, to_llvm(x), b.getFalse()), x.dtype, x.lanes};
+  }
   const auto call = [&](llvm::Intrinsic::ID id) {
     return Val{this, b.CreateUnaryIntrinsic(id, to_llvm(x)), x.dtype, x.lanes};
   };

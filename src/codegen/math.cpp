@@ -76,7 +76,10 @@ Val shifted_sine(Val x, double offset) {
 Val round_to_integer(Op op, Val x) {
   const Target& target = x.emitter->target();
   if (target.arch != Arch::x86_64 || target.has("sse4.1")) return x.emitter->unary(op, x);
-  Val result = select(abs(x) < 0x1p23, with_sign_of(abs(x) + 0x1p23 - 0x1p23, x), x);
+  // From here on every number is whole, so adding this much rounds the fraction away.
+  const double whole = x.dtype == DType::f64 ? 0x1p52 : 0x1p23;
+  const Val nearest = abs(x) + whole - whole;
+  Val result = select(abs(x) < whole, select(x < 0, -nearest, nearest), x);
   if (op == Op::floor) result = select(x < result, result - 1, result);
   if (op == Op::ceil) result = select(result < x, result + 1, result);
   return result;

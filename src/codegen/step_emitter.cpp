@@ -13,6 +13,8 @@ Val divide_integers(Val a, Val b) {
   return select(equal(b, 0), a.like(0), select(negates, -a, quotient));
 }
 
+Val shift_count(Val count) { return min(max(count, 0), 8 * size_of(count.dtype) - 1); }
+
 Val rescale(Rounding rounding, Val x, Val multiplier, Val shift) {
   const auto wide = [](Val value) { return convert(value, DType::i64); };
   const Val one = x.emitter->index(1);
@@ -38,7 +40,14 @@ Val apply(const Kernel& kernel, const Step& step, const std::vector<Val>& values
   switch (step.op) {
     case Op::abs:
     case Op::neg:
+    case Op::leading_zeros:
     case Op::sqrt: return x.emitter->unary(step.op, x);
+    case Op::bitcast: return reinterpret(x, step.dtype);
+    case Op::bit_and: return x & argument(1);
+    case Op::bit_or: return x | argument(1);
+    case Op::bit_xor: return x ^ argument(1);
+    case Op::shift_left: return x << shift_count(argument(1));
+    case Op::shift_right: return x >> shift_count(argument(1));
     case Op::floor:
     case Op::ceil:
     case Op::round: return round_to_integer(step.op, x);

@@ -92,6 +92,7 @@ Module Compilation::optimize(Module module) {
   run_if_enabled("fold_scales", fold_scales);
   run_if_enabled("fold_pads", fold_pads);
   run("normalize_windows", normalize_windows);
+  run("lower_tables", lower_tables);
   run_if_enabled("remove_dead_code", remove_dead_code);
   return module;
 }

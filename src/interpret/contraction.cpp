@@ -6,10 +6,25 @@
 namespace kiln {
 namespace {
 
+/// A double holds integer products, and any sum of them that fits in memory, exactly.
+std::vector<double> less_zero_point(const Tensor& tensor, int64_t zero_point) {
+  std::vector<double> values = tensor.reals();
+  for (double& value : values) value -= static_cast<double>(zero_point);
+  return values;
+}
+
+void set_sum(TensorBuffer& output, int64_t index, double sum) {
+  if (is_float(output.dtype())) {
+    output.set_real(index, sum);
+  } else {
+    output.set_integer(index, static_cast<int64_t>(sum));
+  }
+}
+
 Tensor convolve(const Node& node, const Tensor& image, const Tensor& filter, const Type& result) {
   const auto& window = node.attrs<WindowAttrs>();
-  const std::vector<double> pixels = image.reals();
-  const std::vector<double> weights = filter.reals();
+  const std::vector<double> pixels = less_zero_point(image, window.input_zero_point);
+  const std::vector<double> weights = less_zero_point(filter, window.weight_zero_point);
   const int64_t depth = filter.extents()[3];
   const int64_t filters_per_group = filter.extents()[0] / window.groups;
   const int64_t taps = product(window.size);
@@ -23,14 +38,14 @@ Tensor convolve(const Node& node, const Tensor& image, const Tensor& filter, con
       const double* x = pixels.data() + (pixel * window.groups + channel / filters_per_group) * depth;
       sum = std::inner_product(x, x + depth, weights.data() + (channel * taps + tap) * depth, sum);
     });
-    output.set_real(out++, sum);
+    set_sum(output, out++, sum);
   });
   return std::move(output).finish();
 }
 
 Tensor multiply(const Node& node, const Tensor& lhs, const Tensor& rhs, const Type& result) {
-  const std::vector<double> left = lhs.reals();
-  const std::vector<double> right = rhs.reals();
+  const std::vector<double> left = less_zero_point(lhs, node.attrs<MatMulAttrs>().input_zero_point);
+  const std::vector<double> right = less_zero_point(rhs, node.attrs<MatMulAttrs>().weight_zero_point);
   const size_t row_axis = lhs.extents().size() - 2;
   const size_t column_axis = row_axis + 1;
   const int64_t depth = lhs.extents()[column_axis];
@@ -49,7 +64,7 @@ Tensor multiply(const Node& node, const Tensor& lhs, const Tensor& rhs, const Ty
     const int64_t column = dot(index, right_strides);
     double sum = 0;
     for (int64_t k = 0; k < depth; ++k) sum += left[row + k * left_step] * right[column + k * right_step];
-    output.set_real(out++, sum);
+    set_sum(output, out++, sum);
   });
   return std::move(output).finish();
 }

@@ -37,6 +37,11 @@ int64_t integer_unary(const Node& node, DType dtype, int64_t x) {
   switch (node.op) {
     case Op::abs: return is_signed_integer(dtype) && x < 0 ? integer_binary(Op::sub, dtype, 0, x) : x;
     case Op::neg: return integer_binary(Op::sub, dtype, 0, x);
+    case Op::leading_zeros: {
+      int64_t zeros = 0;
+      for (int64_t bit = 8 * size_of(dtype) - 1; bit >= 0 && (x >> bit & 1) == 0; --bit) ++zeros;
+      return zeros;
+    }
     case Op::clamp: {
       const auto [low, high] = node.attrs<ClampAttrs>();
       const int64_t raised = integer_binary(Op::max, dtype, x, as_integer(dtype, low));
@@ -66,6 +71,11 @@ void compute(const Node& node, const Tensors& x, const std::array<int64_t, 3>& a
   if (node.op == Op::select) {
     const int chosen = integer(0) != 0 ? 1 : 2;
     result.set_element(out, x[chosen].element(at[chosen]));
+  } else if (node.op == Op::bitcast) {
+    result.set_element(out, x[0].element(at[0]));
+  } else if (node.op == Op::table) {
+    result.set_element(out,
+                       node.attrs<TableAttrs>().entries.element(integer(0) - static_cast<int64_t>(lowest_of(dtype))));
   } else if (node.op == Op::rescale) {
     result.set_integer(out, rescale(node.attrs<RescaleAttrs>().rounding, integer(0), integer(1), integer(2)));
   } else if (is_float(dtype) || (dtype == DType::u64 && is_float(result.dtype()))) {
@@ -98,7 +108,13 @@ double real_binary(Op op, double a, double b) {
 int64_t integer_binary(Op op, DType dtype, int64_t a, int64_t b) {
   // 128 bits hold every value of every type, and the conversion back wraps.
   const auto widen = [&](int64_t x) { return dtype == DType::u64 ? __int128{static_cast<uint64_t>(x)} : __int128{x}; };
+  const auto count = static_cast<int>(std::clamp<__int128>(widen(b), 0, 8 * size_of(dtype) - 1));
   switch (op) {
+    case Op::bit_and: return a & b;
+    case Op::bit_or: return a | b;
+    case Op::bit_xor: return a ^ b;
+    case Op::shift_left: return static_cast<int64_t>(widen(a) << count);
+    case Op::shift_right: return static_cast<int64_t>(widen(a) >> count);
     case Op::add: return static_cast<int64_t>(widen(a) + widen(b));
     case Op::sub: return static_cast<int64_t>(widen(a) - widen(b));
     case Op::mul: return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));

@@ -51,7 +51,9 @@ struct WindowAttrs {
   Ints dilations = {1, 1};
   Shape pad_before = {0, 0};
   Shape pad_after = {0, 0};
-  int64_t groups = 1;  ///< Convolution alone has more than one.
+  int64_t groups = 1;            ///< Convolution alone has more than one.
+  int64_t input_zero_point = 0;  ///< An integer convolution takes these two from its operands first.
+  int64_t weight_zero_point = 0;
   static void fields(auto& self, auto& visit) {
     visit("size", self.size);
     visit("strides", self.strides);
@@ -59,12 +61,20 @@ struct WindowAttrs {
     visit("pad_before", self.pad_before);
     visit("pad_after", self.pad_after);
     visit("groups", self.groups);
+    visit("input_zero_point", self.input_zero_point);
+    visit("weight_zero_point", self.weight_zero_point);
   }
 };
 
 struct MatMulAttrs {
   bool transposed_rhs = false;
-  static void fields(auto& self, auto& visit) { visit("transposed_rhs", self.transposed_rhs); }
+  int64_t input_zero_point = 0;
+  int64_t weight_zero_point = 0;
+  static void fields(auto& self, auto& visit) {
+    visit("transposed_rhs", self.transposed_rhs);
+    visit("input_zero_point", self.input_zero_point);
+    visit("weight_zero_point", self.weight_zero_point);
+  }
 };
 
 struct AxisAttrs {
@@ -139,7 +149,40 @@ struct StateAttrs {
   }
 };
 
+struct TableAttrs {
+  Tensor entries;  ///< 256, for the operand's values from the lowest up.
+  static void fields(auto& self, auto& visit) { visit("entries", self.entries); }
+};
+
+struct CountAttrs {
+  int64_t count = 0;
+  static void fields(auto& self, auto& visit) { visit("count", self.count); }
+};
+
+/// What a scattered update does to the value that it lands on.
+enum class Update : uint8_t { replace, add, mul, max, min };
+constexpr auto enum_names(Update /*tag*/) {
+  return std::to_array<std::string_view>({"replace", "add", "mul", "max", "min"});
+}
+
+struct ScatterAttrs {
+  Update update = Update::replace;
+  static void fields(auto& self, auto& visit) { visit("update", self.update); }
+};
+
+struct CustomAttrs {
+  std::string function;  ///< The C function's name.
+  Tensor options;        ///< Bytes from the model that the function is handed.
+  std::vector<Type> results;
+  static void fields(auto& self, auto& visit) {
+    visit("function", self.function);
+    visit("options", self.options);
+    visit("results", self.results);
+  }
+};
+
 using Attributes = std::variant<NoAttrs, ConstantAttrs, CastAttrs, ClampAttrs, RescaleAttrs, WindowAttrs, MatMulAttrs,
-                                AxisAttrs, AxesAttrs, ShapeAttrs, SliceAttrs, PadAttrs, ResizeAttrs, StateAttrs>;
+                                AxisAttrs, AxesAttrs, ShapeAttrs, SliceAttrs, PadAttrs, ResizeAttrs, StateAttrs,
+                                TableAttrs, CountAttrs, ScatterAttrs, CustomAttrs>;
 
 }  // namespace kiln

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/infer_routine.h"
 #include "support/text.h"
 
 namespace kiln {
@@ -35,7 +36,9 @@ bool in_domain(DType dtype, Domain domain) {
     case Domain::any: return true;
     case Domain::numbers: return dtype != DType::boolean;
     case Domain::floats: return is_float(dtype);
+    case Domain::integers: return is_integer(dtype);
     case Domain::int32: return dtype == DType::i32;
+    case Domain::bytes: return dtype == DType::i8 || dtype == DType::u8;
   }
   return false;
 }
@@ -61,12 +64,39 @@ Type infer_elementwise(const Node& node, Types operands) {
 
   if (node.op == Op::select) require(operands[0].dtype == DType::boolean, "the condition must be boolean");
   if (node.op == Op::equal || node.op == Op::less || node.op == Op::less_equal) result.dtype = DType::boolean;
-  if (node.op == Op::cast) result.dtype = node.attrs<CastAttrs>().to;
+  if (node.op == Op::cast || node.op == Op::bitcast) result.dtype = node.attrs<CastAttrs>().to;
+  if (node.op == Op::bitcast) {
+    require(result.dtype != DType::boolean && size_of(result.dtype) == size_of(values[0].dtype), "cannot read {} as {}",
+            name_of(values[0].dtype), name_of(result.dtype));
+  }
+  if (node.op == Op::table) {
+    const Tensor& entries = node.attrs<TableAttrs>().entries;
+    require(entries.extents() == Ints{256}, "a table must have 256 entries");
+    result.dtype = entries.dtype();
+  }
   if (node.op == Op::clamp) {
     const auto [low, high] = node.attrs<ClampAttrs>();
     require(low <= high, "the range [{}, {}] is empty", low, high);
   }
   return result;
+}
+
+/// `attributes` holds the zero points.
+DType contraction_dtype(Types operands, const auto& attributes) {
+  const std::array zero_points = {attributes.input_zero_point, attributes.weight_zero_point};
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const DType dtype = operands[i].dtype;
+    const auto zero_point = static_cast<double>(zero_points[i]);
+    const bool is_byte = in_domain(dtype, Domain::bytes);
+    require(zero_point == 0 || (is_byte && zero_point >= lowest_of(dtype) && zero_point <= highest_of(dtype)),
+            "{} cannot have the zero point {}", name_of(dtype), zero_points[i]);
+    if (is_float(dtype)) {
+      require_one_dtype(operands);
+    } else if (!is_byte && dtype != DType::i16) {
+      unsupported("{} values cannot be convolved or multiplied as matrices; convert them to float32", name_of(dtype));
+    }
+  }
+  return is_float(operands[0].dtype) ? operands[0].dtype : DType::i32;
 }
 
 void check_window(const WindowAttrs& window) {
@@ -85,7 +115,6 @@ Type infer_window(const Node& node, Types operands) {
   const auto& window = node.attrs<WindowAttrs>();
   check_window(window);
   require_rank(operands[0], 4, "input");
-  require_one_dtype(operands);
   require(window.groups == 1 || node.op == Op::conv, "only a convolution has groups");
 
   Type result = operands[0];
@@ -106,6 +135,7 @@ Type infer_window(const Node& node, Types operands) {
   }
   if (operands.size() == 1) return result;
 
+  result.dtype = contraction_dtype(operands, window);
   require_rank(operands[1], 4, "filter");
   const Ints filter = operands[1].extents();
   require(filter[1] == window.size[0] && filter[2] == window.size[1], "the filter's size is not the window's");
@@ -118,7 +148,7 @@ Type infer_window(const Node& node, Types operands) {
 }
 
 Type infer_matmul(const Node& node, Types operands) {
-  require_one_dtype(operands);
+  const DType dtype = contraction_dtype(operands, node.attrs<MatMulAttrs>());
   Shape lhs = operands[0].shape;
   Shape rhs = operands[1].shape;
   require(lhs.size() >= 2 && lhs.size() == rhs.size(), "the factors must have the same rank, at least 2");
@@ -127,7 +157,7 @@ Type infer_matmul(const Node& node, Types operands) {
   if (lhs[rows + 1] != rhs[rows]) fail("cannot multiply {} by {}", to_string(lhs), to_string(rhs));
   lhs[rows + 1] = 1;
   rhs[rows] = 1;
-  return {operands[0].dtype, broadcast_shapes(lhs, rhs)};
+  return {dtype, broadcast_shapes(lhs, rhs)};
 }
 
 Type infer_reduction(const Ints& axes, Type type) {
@@ -270,6 +300,7 @@ std::vector<Type> infer_unchecked(const Node& node, Types operands) {
       if (node.op == Op::pad) return {infer_pad(node.attrs<PadAttrs>(), operands[0])};
       return {infer_concat(node.attrs<AxisAttrs>().axis, operands)};
     case Family::lookup: return {infer_gather(node.attrs<AxisAttrs>().axis, operands[0], operands[1])};
+    case Family::routine: return infer_routine(node, operands);
     case Family::control: return infer_control(node, operands);
     case Family::state: return infer_state(node, operands);
     case Family::composite: return {infer_composite(node, operands)};

@@ -34,6 +34,9 @@ namespace kiln {
   X(clamp,          elementwise, 1,  numbers, ClampAttrs)                                                    \
   /* Float to integer truncates and saturates, with 0 for NaN; integer to integer wraps. */                  \
   X(cast,           elementwise, 1,  any,     CastAttrs)                                                     \
+  X(bitcast,        elementwise, 1,  numbers, CastAttrs)    /* To a type of the same size. */                \
+  X(leading_zeros,  elementwise, 1,  integers, NoAttrs)                                                      \
+  X(table,          elementwise, 1,  bytes,   TableAttrs)                                                    \
   X(add,            elementwise, 2,  numbers, NoAttrs)                                                       \
   X(sub,            elementwise, 2,  numbers, NoAttrs)                                                       \
   X(mul,            elementwise, 2,  numbers, NoAttrs)                                                       \
@@ -41,6 +44,12 @@ namespace kiln {
   X(pow,            elementwise, 2,  floats,  NoAttrs)                                                       \
   X(max,            elementwise, 2,  any,     NoAttrs)      /* On booleans, "or". */                         \
   X(min,            elementwise, 2,  any,     NoAttrs)      /* On booleans, "and". */                        \
+  X(bit_and,        elementwise, 2,  integers, NoAttrs)                                                      \
+  X(bit_or,         elementwise, 2,  integers, NoAttrs)                                                      \
+  X(bit_xor,        elementwise, 2,  integers, NoAttrs)                                                      \
+  /* The count is clamped to [0, bits - 1]. A signed type keeps its sign when shifted right. */              \
+  X(shift_left,     elementwise, 2,  integers, NoAttrs)                                                      \
+  X(shift_right,    elementwise, 2,  integers, NoAttrs)                                                      \
   X(equal,          elementwise, 2,  any,     NoAttrs)                                                       \
   X(less,           elementwise, 2,  numbers, NoAttrs)                                                       \
   X(less_equal,     elementwise, 2,  numbers, NoAttrs)                                                       \
@@ -48,13 +57,15 @@ namespace kiln {
   /* (x, multiplier, shift), all int32, with multiplier >= 0 and shift in [-31, 30]. See Rounding. */        \
   X(rescale,        elementwise, 3,  int32,   RescaleAttrs)                                                  \
                                                                                                              \
-  /* (image, filter [out channels, height, width, in channels / groups]); padding counts as zero. */         \
-  X(conv,           contraction, 2,  floats,  WindowAttrs)                                                   \
+  /* Contractions take two floats of one type, or any two of int8, uint8 and int16. Integers lose their      \
+     zero points first (that of int16 is 0), and sum to int32. */                                            \
+  /* (image, filter [out channels, height, width, in channels / groups]); padding adds nothing. */           \
+  X(conv,           contraction, 2,  numbers, WindowAttrs)                                                   \
   /* Input position i and tap k add to output position i * stride + k * dilation - pad_before. The padding   \
      is cut off the full result, and a negative pad_after extends it. The filter is as for conv. */          \
-  X(conv_transpose, contraction, 2,  floats,  WindowAttrs)                                                   \
+  X(conv_transpose, contraction, 2,  numbers, WindowAttrs)                                                   \
   /* [..., m, k] times [..., k, n] or, transposed, [..., n, k]. The leading axes broadcast. */               \
-  X(matmul,         contraction, 2,  floats,  MatMulAttrs)                                                   \
+  X(matmul,         contraction, 2,  numbers, MatMulAttrs)                                                   \
                                                                                                              \
   X(max_pool,       pool,        1,  numbers, WindowAttrs)  /* Padding is skipped. */                        \
   X(sum_pool,       pool,        1,  numbers, WindowAttrs)                                                   \
@@ -73,6 +84,19 @@ namespace kiln {
   X(concat,         assembly,    -1, any,     AxisAttrs)                                                     \
   /* (data, integer indices): the indices' axes take the place of `axis`. */                                 \
   X(gather,         lookup,      2,  any,     AxisAttrs)                                                     \
+                                                                                                             \
+  /* Irregular work, done by ordinary code in runtime/. */                                                   \
+  X(cumulative_sum, routine,     1,  numbers, AxisAttrs)    /* Each sum includes its own element. */         \
+  /* The largest values along the last axis, descending, and their int32 indices. Equal ones keep order. */  \
+  X(top_k,          routine,     1,  numbers, CountAttrs)                                                    \
+  /* (data [rows, width], int32 indices [n], updates [n, width]): applies the updates to rows, in order. */  \
+  X(scatter,        routine,     3,  any,     ScatterAttrs)                                                  \
+  /* (real, imaginary) to (real, imaginary), along the last axis. */                                         \
+  X(fft,            routine,     2,  floats,  NoAttrs)                                                       \
+  /* Non-maximum suppression of (boxes [..., n, 4], scores [..., n], overlap limit, score limit, sigma) to   \
+     (int32 indices [..., count], scores [..., count], int32 number kept [...]). */                          \
+  X(suppress_boxes, routine,     5,  floats,  CountAttrs)                                                    \
+  X(custom,         routine,     -1, any,     CustomAttrs)  /* The user's own function. */                   \
                                                                                                              \
   /* (condition, values...): runs the first region on the values if the scalar is true, else the second. */  \
   X(if_else,        control,     -1, any,     NoAttrs)                                                       \
@@ -110,13 +134,14 @@ enum class Family : uint8_t {
   view,      ///< Reads its operand through other strides.
   assembly,  ///< Lays its operands side by side.
   lookup,
+  routine,
   control,
   state,
   composite,
 };
 
 /// The element types that an operator's first operand may have.
-enum class Domain : uint8_t { any, numbers, floats, int32 };
+enum class Domain : uint8_t { any, numbers, floats, integers, int32, bytes };
 
 struct OpInfo {
   std::string_view name;

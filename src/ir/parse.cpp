@@ -125,6 +125,11 @@ class Parser {
     check_type(type);
   }
 
+  void read(std::vector<Type>& types) {
+    types.clear();
+    read_list("[", "]", [&] { read(types.emplace_back()); });
+  }
+
   void read(Tensor& tensor) {
     Type type;
     read(type);

@@ -37,6 +37,10 @@ class Printer {
   void write(const Shape& shape) { out_ += to_string(shape); }
   void write(const Type& type) { out_ += to_string(type); }
 
+  void write(const std::vector<Type>& types) {
+    out_ += "[" + join(types, ", ", [](const Type& type) { return to_string(type); }) + "]";
+  }
+
   template <class Enum>
     requires std::is_enum_v<Enum>
   void write(Enum value) {

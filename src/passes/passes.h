@@ -25,6 +25,9 @@ Graph fold_pads(const Graph& graph);
 /// channel, and very wide windows get their padding as a separate node.
 Graph normalize_windows(const Graph& graph);
 
+/// Turns each table into a gather from a constant.
+Graph lower_tables(const Graph& graph);
+
 /// Drops nodes that neither reach an output nor write state.
 Graph remove_dead_code(const Graph& graph);
 

@@ -14,6 +14,9 @@ KILN = Path(tk.__file__).with_name("kiln")
 FULL = os.environ.get("KILN_FULL_TESTS") == "1"
 
 
+TARGETS = ["host", "x86-64"] if FULL and os.uname().machine == "x86_64" else ["host"]
+
+
 def kiln(*arguments, status=0, **keywords):
     """Runs the command, checks its exit status, and returns what it printed: its errors if it failed with 2."""
     result = subprocess.run([KILN, *map(str, arguments)], capture_output=True, text=True, **keywords)
@@ -51,12 +54,14 @@ def assert_close(got, expected, tolerance=1e-5):
             np.testing.assert_array_equal(ours, theirs)
 
 
-def assert_matches_litert(builder, *outputs, expected=None):
+def assert_matches_litert(builder, *outputs, expected=None, tolerance=1e-5):
     """The compiled model must give LiteRT's answer, and so must the interpreter, by way of `kiln verify`."""
     content = builder.build(*outputs)
-    assert_close(run(content, builder.feeds), expected or litert(content, builder.feeds))
+    expected = expected or litert(content, builder.feeds)
+    for target in TARGETS:
+        assert_close(run(content, builder.feeds, target=target), expected, tolerance)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "model.tflite").write_bytes(content)
         np.savez(Path(folder, "feeds.npz"), *builder.feeds)
         feeds = ["--input", "feeds.npz"] if builder.feeds else []
-        kiln("verify", "model.tflite", *feeds, "--tolerance", 1e-5, "-O0", cwd=folder)
+        kiln("verify", "model.tflite", *feeds, "--tolerance", tolerance, "-O0", cwd=folder)

@@ -42,6 +42,19 @@ class ModelBuilder:
         self.graph.tensors.append(tensor)
         return len(self.graph.tensors) - 1
 
+    def quantize(self, index, scale, zero_point=0, axis=0):
+        """Gives a tensor one scale, or a list of them along `axis`. Returns the tensor."""
+        parameters = schema.QuantizationParametersT()
+        parameters.scale = np.atleast_1d(scale).astype(np.float32)
+        parameters.zeroPoint = np.broadcast_to(zero_point, parameters.scale.shape).astype(np.int64)
+        parameters.quantizedDimension = axis
+        self.graph.tensors[index].quantization = parameters
+        return index
+
+    def integers(self, dtype, *shape):
+        """Over the type's whole range."""
+        return self.random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
+
     def input(self, array, name=None):
         index = self.tensor(array.shape, array.dtype, name)
         self.graph.inputs.append(index)
@@ -69,8 +82,11 @@ class ModelBuilder:
         operator.inputs = [item if isinstance(item, int) else self.constant(item) for item in inputs]
         operator.outputs = outputs
         if table is not None:
-            operator.builtinOptionsType = getattr(schema.BuiltinOptions, type(table).__name__[:-1])
-            operator.builtinOptions = table
+            kind = type(table).__name__[:-1]
+            if hasattr(schema.BuiltinOptions, kind):
+                operator.builtinOptionsType, operator.builtinOptions = getattr(schema.BuiltinOptions, kind), table
+            else:
+                operator.builtinOptions2Type, operator.builtinOptions2 = getattr(schema.BuiltinOptions2, kind), table
         self.model.operatorCodes.append(opcode)
         self.graph.operators.append(operator)
         return operator

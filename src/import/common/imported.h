@@ -12,6 +12,8 @@ struct ImportOptions {
   std::vector<std::string> inputs{};
   std::vector<std::string> outputs{};
   std::string signature{};
+  /// From a custom operator's name to the name of the C function that computes it.
+  std::map<std::string, std::string> custom_functions{};
 };
 
 /// A source node that cannot be compiled.

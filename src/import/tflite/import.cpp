@@ -3,31 +3,18 @@
 #include <algorithm>
 
 #include "import/tflite/lowerings.h"
+#include "import/tflite/quantization.h"
 #include "import/tflite/selection.h"
 #include "support/text.h"
 
 namespace kiln::tflite {
 namespace {
 
-constexpr std::string_view kCutRemedy = "cut the graph around it with --inputs and --outputs";
-
-[[noreturn]] void refuse(const OperatorInfo& op) {
-  if (!op.is_custom) unsupported("this operator is not supported; replace it in the model, or {}", kCutRemedy);
-  if (op.name == "edgetpu-custom-op") {
-    unsupported(
-        "the model is already compiled for an Edge TPU; use the .tflite file that was given to edgetpu_compiler");
-  }
-  if (op.name.starts_with("Flex")) {
-    unsupported("a Flex operator needs TensorFlow at run time; convert the model without SELECT_TF_OPS, or {}",
-                kCutRemedy);
-  }
-  unsupported("this custom operator is not supported; replace it with builtin operators, or {}", kCutRemedy);
-}
-
 class SubgraphImporter {
  public:
-  explicit SubgraphImporter(const Selection& selection)
+  SubgraphImporter(const Selection& selection, const ImportOptions& options)
       : selection_(selection),
+        options_(options),
         function_{selection.name},
         builder_(function_.body),
         tensors_(selection.subgraph, builder_),
@@ -52,7 +39,7 @@ class SubgraphImporter {
   void add_input(int tensor, const Port& port, const Ints& extents) {
     require(!tensors_.is_defined(tensor), "it is listed twice");
     function_.inputs.push_back(port);
-    tensors_.define(tensor, function_.body.add_input({tensors_.info(tensor).dtype(), to_shape(extents)}));
+    tensors_.define(tensor, function_.body.add_input(tensors_.info(tensor).type_for(extents)));
   }
 
   /// Gives a blocked operator's result its stored type, so that the operators after it can still be checked.
@@ -65,30 +52,39 @@ class SubgraphImporter {
     tensors_.define(tensor, builder_.emit(Op::read_state, {}, unknown));
   }
 
-  void require_plain_tensors(const OperatorInfo& info) const {
+  Takes classify_tensors(const OperatorInfo& info) const {
+    Takes takes = Takes::plain;
     for (const std::vector<int>* list : {&info.inputs, &info.outputs}) {
       for (const int tensor : *list) {
         if (tensor == kAbsent) continue;
         const TensorInfo& stored = tensors_.info(tensor);
-        if (stored.is_quantized())
-          unsupported("quantised {} tensors are not supported; use the float model", name_of(stored.dtype()));
-        stored.dtype();
+        if (stored.is_complex()) return Takes::complex;
+        if (!stored.is_quantized()) continue;
+        check_quantization(stored);
+        takes = Takes::quantized;
       }
     }
+    return takes;
+  }
+
+  void lower_by_table(Operator& op) const {
+    const OperatorInfo& info = op.info();
+    const Lowering lowering = find_lowering(info, classify_tensors(info));
+    require(info.inputs.size() <= lowering.most_inputs, "it has {} inputs, but takes {}", info.inputs.size(),
+            lowering.most_inputs);
+    const bool expected_options =
+        lowering.options == OptionsKind::none || info.options_kind == static_cast<int>(lowering.options);
+    require(expected_options || info.options.empty(), "its options are those of another operator");
+    lowering.lower(op);
   }
 
   void lower(const OperatorInfo& info) {
-    const Lowering* lowering = find_lowering(info);
-    if (lowering == nullptr) refuse(info);
-    require(info.inputs.size() <= lowering->most_inputs, "it has {} inputs, but takes {}", info.inputs.size(),
-            lowering->most_inputs);
-    const bool expected_options =
-        lowering->options == OptionsKind::none || info.options_kind == static_cast<int>(lowering->options);
-    require(expected_options || info.options.empty(), "its options are those of another operator");
-    require_plain_tensors(info);
-
     Operator op(builder_, info, tensors_);
-    lowering->lower(op);
+    if (info.is_custom && options_.custom_functions.contains(info.name)) {
+      lower_user_operator(op, options_.custom_functions.at(info.name));
+    } else {
+      lower_by_table(op);
+    }
     op.options.require_all_read();
     for (const int tensor : info.outputs) require(tensors_.is_defined(tensor), "it has too many outputs");
   }
@@ -117,6 +113,7 @@ class SubgraphImporter {
   }
 
   const Selection& selection_;
+  const ImportOptions& options_;
   Imported result_{"tflite", {}};
   Function function_;
   Builder builder_;
@@ -130,7 +127,7 @@ bool is_model(const Bytes& content) { return content.size() >= 8 && content.text
 
 Imported import_model(const Bytes& content, const ImportOptions& options) {
   const Model model = read_model(content);
-  return SubgraphImporter(select(model, options)).run();
+  return SubgraphImporter(select(model, options), options).run();
 }
 
 }  // namespace kiln::tflite

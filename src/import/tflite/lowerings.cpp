@@ -3,15 +3,48 @@
 #include <algorithm>
 
 namespace kiln::tflite {
+namespace {
 
-const Lowering* find_lowering(const OperatorInfo& op) {
-  if (op.is_custom) return nullptr;
-  for (const Lowerings family : {activation_lowerings(), arithmetic_lowerings(), movement_lowerings(),
-                                 reduction_lowerings(), shape_lowerings(), window_lowerings()}) {
-    const auto found = std::ranges::find(family, op.name, &Lowering::name);
-    if (found != family.end()) return &*found;
+constexpr std::string_view kCutRemedy = "cut the graph around it with --inputs and --outputs";
+
+[[noreturn]] void refuse(const OperatorInfo& op) {
+  if (!op.is_custom) unsupported("this operator is not supported; replace it in the model, or {}", kCutRemedy);
+  if (op.name == "edgetpu-custom-op") {
+    unsupported(
+        "the model is already compiled for an Edge TPU; use the .tflite file that was given to edgetpu_compiler");
   }
-  return nullptr;
+  if (op.name.starts_with("Flex")) {
+    unsupported("a Flex operator needs TensorFlow at run time; convert the model without SELECT_TF_OPS, or {}",
+                kCutRemedy);
+  }
+  unsupported("this custom operator is not supported; bind it to a C function with --custom-op, or {}", kCutRemedy);
+}
+
+}  // namespace
+
+std::vector<Lowering> builtin_lowerings() {
+  std::vector<Lowering> all;
+  for (const Lowerings family :
+       {activation_lowerings(), arithmetic_lowerings(), indexing_lowerings(), movement_lowerings(),
+        quantized_activation_lowerings(), quantized_arithmetic_lowerings(), quantized_reduction_lowerings(),
+        quantized_window_lowerings(), recurrent_lowerings(), reduction_lowerings(), shape_lowerings(),
+        signal_lowerings(), window_lowerings()}) {
+    all.insert(all.end(), family.begin(), family.end());
+  }
+  return all;
+}
+
+Lowering find_lowering(const OperatorInfo& op, Takes takes) {
+  static const std::vector<Lowering> kBuiltins = builtin_lowerings();
+  const Lowerings candidates = op.is_custom ? custom_lowerings() : kBuiltins;
+  for (const Lowering& lowering : candidates) {
+    const bool fits = lowering.takes == takes || (lowering.takes == Takes::either && takes != Takes::complex);
+    if (fits && lowering.name == op.name) return lowering;
+  }
+  if (std::ranges::count(candidates, op.name, &Lowering::name) == 0) refuse(op);
+  constexpr std::string_view kKinds[] = {"unquantised real", "quantised", "", "complex"};
+  unsupported("this operator is not supported on {} tensors; change its type in the model, or {}",
+              kKinds[static_cast<size_t>(takes)], kCutRemedy);
 }
 
 }  // namespace kiln::tflite

@@ -26,7 +26,7 @@ constexpr TypeInfo kTypes[] = {
     {"string", {}},
     {"bool", DType::boolean},
     {"int16", DType::i16},
-    {"complex64", {}},
+    {"complex64", DType::f32},
     {"int8", DType::i8},
     {"float64", DType::f64},
     {"complex128", {}},
@@ -209,6 +209,14 @@ DType TensorInfo::dtype() const {
   if (type.dtype) return *type.dtype;
   unsupported("the type of tensor {} is {}, which is not supported; export the model with float32 in its place",
               quote(name), type.name);
+}
+
+bool TensorInfo::is_complex() const { return is_known_type(type_code) && kTypes[type_code].name == "complex64"; }
+
+Type TensorInfo::type_for(const Ints& actual_extents) const {
+  Type type{dtype(), to_shape(actual_extents)};
+  if (is_complex()) type.shape.emplace_back(2);
+  return type;
 }
 
 bool TensorInfo::is_quantized() const {

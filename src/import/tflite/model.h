@@ -48,6 +48,10 @@ struct TensorInfo {
   DType dtype() const;
   bool has_dtype() const;
   bool is_quantized() const;
+  /// In the IR, a complex64 tensor is float32 with a last axis of 2: the real part and the imaginary.
+  bool is_complex() const;
+  /// The type of the tensor's IR value if it has these extents.
+  Type type_for(const Ints& actual_extents) const;
 };
 
 struct OperatorInfo {

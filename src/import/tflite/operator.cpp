@@ -1,6 +1,7 @@
 #include "import/tflite/operator.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "import/common/constants.h"
 #include "import/tflite/tensor_content.h"
@@ -74,6 +75,14 @@ int64_t Operator::integer(size_t index, std::string_view role) {
   const Ints values = integers(index, role);
   require(values.size() == 1, "its {} must be one number, not {}", role, values.size());
   return values[0];
+}
+
+ClampAttrs Operator::activation_bounds(int slot) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  constexpr ClampAttrs kBounds[] = {{-kInfinity, kInfinity}, {0, kInfinity}, {-1, 1}, {0, 6}};
+  const int64_t code = options.choice(slot);
+  if (code >= 0 && code < std::ssize(kBounds)) return kBounds[code];
+  unsupported("its fused activation {} is not a kind of ReLU; export the activation as an operator of its own", code);
 }
 
 void Operator::set_output(Value value, size_t index) {

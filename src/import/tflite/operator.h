@@ -50,6 +50,9 @@ class Operator : public Builder {
   Ints integers(size_t index, std::string_view role);
   int64_t integer(size_t index, std::string_view role);
 
+  /// The real range that the fused activation in option `slot` clamps to.
+  ClampAttrs activation_bounds(int slot);
+
   void set_output(Value value, size_t index = 0);
 
  private:

@@ -45,15 +45,8 @@ constexpr Lowering kLowerings[] = {
 Lowerings activation_lowerings() { return kLowerings; }
 
 Value activate(Operator& op, Value x, int slot) {
-  switch (const int64_t code = op.options.choice(slot)) {
-    case 0: return x;
-    case 1: return op.clamp(x, 0, kInfinity);
-    case 2: return op.clamp(x, -1, 1);
-    case 3: return op.clamp(x, 0, 6);
-    default:
-      unsupported("its fused activation {} is not a kind of ReLU; export the activation as an operator of its own",
-                  code);
-  }
+  const auto [low, high] = op.activation_bounds(slot);
+  return low == -kInfinity ? x : op.clamp(x, low, high);
 }
 
 }  // namespace kiln::tflite

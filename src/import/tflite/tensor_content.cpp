@@ -81,13 +81,13 @@ class SparseDecoder {
 Tensor read_content(const TensorInfo& tensor) {
   if (tensor.is_external)
     unsupported("tensor {} is stored in another file; export the model as one file", quote(tensor.name));
-  const Type type{tensor.dtype(), to_shape(tensor.extents)};
+  const Type type = tensor.type_for(tensor.extents);
   return in_context([&] { return "tensor " + quote(tensor.name); },
                     [&] {
                       check_type(type);
                       if (tensor.sparsity) return SparseDecoder(tensor, *tensor.sparsity).decode();
                       // Like LiteRT, this takes a buffer that is longer than its tensor.
-                      return Tensor(type.dtype, tensor.extents,
+                      return Tensor(type.dtype, type.extents(),
                                     tensor.content.slice(0, std::min<size_t>(tensor.content.size(), type.byte_size())));
                     });
 }

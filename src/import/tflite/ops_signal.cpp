@@ -1,0 +1,7 @@
+#include "import/tflite/lowerings.h"
+
+namespace kiln::tflite {
+
+Lowerings signal_lowerings() { return {}; }
+
+}  // namespace kiln::tflite
