@@ -5,17 +5,51 @@
 
 #include "import/common/constants.h"
 #include "import/tflite/tensor_content.h"
+#include "ir/infer.h"
 #include "support/text.h"
 
 namespace kiln::tflite {
+namespace {
+
+/// A variable takes no room in the file, so a small model could otherwise ask for any amount of memory.
+constexpr int64_t kMostStateBytes = int64_t{1} << 28;
+
+/// Zeros, except that int8 starts at its zero point.
+Tensor initial_value(const TensorInfo& variable, const Type& type) {
+  const Ints& zero_points = variable.quantization.zero_points;
+  if (type.dtype != DType::i8 || zero_points.size() != 1) return TensorBuffer(type.dtype, type.extents()).finish();
+  return Tensor::filled(type.dtype, type.extents(), static_cast<double>(zero_points[0]));
+}
+
+}  // namespace
+
+Value TensorValues::read_variable(int tensor) {
+  const TensorInfo& variable = info(tensor);
+  const std::string name = quote(variable.name);
+  require(variable.content.size() == 0, "tensor {} is both a variable and a constant", name);
+  if (state_ == nullptr)
+    unsupported("tensor {} is a variable; export the model with its state in the main graph", name);
+  const Type type = variable.type_for(variable.extents);
+  in_context([&] { return "tensor " + name; }, [&] { check_type(type); });
+  int64_t total = type.byte_size();
+  for (const StateVariable& other : *state_) total += other.initial.type().byte_size();
+  if (total > kMostStateBytes) {
+    unsupported("tensor {} takes the variables over the limit of {} MiB; name it among the inputs and the outputs",
+                name, kMostStateBytes >> 20);
+  }
+  // Tensors may share a name, but not a number.
+  const StateAttrs state{fmt::format("{}_{}", to_identifier(variable.name), tensor), type};
+  state_->push_back({state.name, initial_value(variable, type)});
+  variables_.emplace(tensor, state);
+  return builder_.emit(Op::read_state, {}, state);
+}
 
 Value TensorValues::get(int tensor) {
   if (const std::optional<Value>& known = values_[tensor]) return *known;
   const TensorInfo& stored = info(tensor);
+  if (stored.is_variable) return values_[tensor].emplace(read_variable(tensor));
   const bool has_elements = std::ranges::count(stored.extents, 0) == 0;
   if (stored.content.size() == 0 && has_elements && !stored.sparsity && !stored.is_external) {
-    if (stored.is_variable)
-      unsupported("tensor {} is a variable, which is not supported; export a stateless model", quote(stored.name));
     fail("tensor {} is not an input, a constant or a node's result; if you cut the graph, add it to the inputs",
          quote(stored.name));
   }
@@ -25,7 +59,14 @@ Value TensorValues::get(int tensor) {
 void TensorValues::define(int tensor, Value value) {
   if (is_defined(tensor)) return;
   values_[tensor] = value;
-  if (builder_.graph().name(value).empty()) builder_.graph().set_name(value, printable(info(tensor).name));
+  Graph& graph = builder_.graph();
+  if (state_ != nullptr && graph.name(value).empty()) graph.set_name(value, printable(info(tensor).name));
+}
+
+void TensorValues::update(int tensor, Value value) {
+  values_[tensor] = value;
+  // A variable that is also an input is the caller's to keep.
+  if (variables_.contains(tensor)) builder_.emit_all(Op::write_state, {value}, variables_.at(tensor));
 }
 
 const TensorInfo& Operator::input_info(size_t index) const {
@@ -36,6 +77,11 @@ const TensorInfo& Operator::input_info(size_t index) const {
 const TensorInfo& Operator::output_info(size_t index) const {
   require(index < output_count(), "output {} is missing", index);
   return tensors_.info(info_.outputs[index]);
+}
+
+const TensorInfo& Operator::intermediate_info(size_t index) const {
+  require(index < info_.intermediates.size(), "intermediate tensor {} is missing", index);
+  return tensors_.info(info_.intermediates[index]);
 }
 
 Value Operator::input(size_t index) {
@@ -90,6 +136,12 @@ void Operator::set_output(Value value, size_t index) {
   require(declared.dtype() == dtype(value), "its result is {}, but tensor {} is declared as {}", name_of(dtype(value)),
           quote(declared.name), name_of(declared.dtype()));
   tensors_.define(info_.outputs[index], value);
+}
+
+void Operator::update_input(size_t index, Value value) {
+  const TensorInfo& declared = input_info(index);
+  require(declared.is_variable, "it keeps its state in tensor {}, which is not a variable", quote(declared.name));
+  tensors_.update(info_.inputs[index], reshape(value, shape(input(index))));
 }
 
 }  // namespace kiln::tflite

@@ -100,12 +100,29 @@ std::vector<int> find_producers(const Selection& selection) {
   return producers;
 }
 
+/// By variable: the operators that take it, any of which may change it.
+std::map<int, std::set<int>> find_variable_users(const Subgraph& subgraph) {
+  std::map<int, std::set<int>> users;
+  for (int op = 0; op < std::ssize(subgraph.operators); ++op) {
+    for (const int tensor : subgraph.operators[op].inputs) {
+      if (tensor != kAbsent && subgraph.tensors[tensor].is_variable) users[tensor].insert(op);
+    }
+  }
+  return users;
+}
+
 /// For each operator that is needed: the operators that it waits for.
 std::map<int, std::set<int>> find_dependencies(const Selection& selection, bool whole_graph) {
   const std::vector<OperatorInfo>& operators = selection.subgraph.operators;
   const std::vector<int> producers = find_producers(selection);
+  const std::map<int, std::set<int>> variable_users = find_variable_users(selection.subgraph);
   std::vector<int> pending;
-  for (const SelectedTensor& output : selection.outputs) pending.push_back(producers[output.index]);
+  const auto need = [&](int tensor) {
+    pending.push_back(producers[tensor]);
+    // Even the last user of a variable bears on the first, by way of the next call.
+    if (variable_users.contains(tensor)) pending.push_back(*variable_users.at(tensor).rbegin());
+  };
+  for (const SelectedTensor& output : selection.outputs) need(output.index);
   // An operator without results is there for its effect.
   for (int op = 0; whole_graph && op < std::ssize(operators); ++op) {
     if (operators[op].outputs.empty()) pending.push_back(op);
@@ -117,9 +134,14 @@ std::map<int, std::set<int>> find_dependencies(const Selection& selection, bool 
     pending.pop_back();
     if (op == kAbsent || !dependencies.try_emplace(op).second) continue;
     for (const int tensor : operators[op].inputs) {
-      if (tensor == kAbsent || producers[tensor] == kAbsent) continue;
-      dependencies[op].insert(producers[tensor]);
-      pending.push_back(producers[tensor]);
+      if (tensor == kAbsent) continue;
+      need(tensor);
+      if (producers[tensor] != kAbsent) dependencies[op].insert(producers[tensor]);
+      const auto users = variable_users.find(tensor);
+      if (users == variable_users.end() || op == *users->second.begin()) continue;
+      const int previous = *std::prev(users->second.find(op));
+      dependencies[op].insert(previous);
+      pending.push_back(previous);
     }
   }
   return dependencies;
@@ -157,6 +179,13 @@ Source source_of(const Subgraph& subgraph, int operator_index) {
   const OperatorInfo& op = subgraph.operators[operator_index];
   return {operator_index, printable(op.name),
           op.outputs.empty() ? "" : printable(subgraph.tensors[op.outputs[0]].name)};
+}
+
+std::vector<int> order_operators(const Subgraph& subgraph) {
+  Selection whole{subgraph, ""};
+  for (const int tensor : subgraph.inputs) whole.inputs.push_back({tensor, {}, {}});
+  for (const int tensor : subgraph.outputs) whole.outputs.push_back({tensor, {}, {}});
+  return sort_operators(subgraph, find_dependencies(whole, true));
 }
 
 Selection select(const Model& model, const ImportOptions& options) {

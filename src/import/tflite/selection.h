@@ -23,6 +23,9 @@ struct Selection {
 
 Selection select(const Model& model, const ImportOptions& options);
 
+/// The operators that a whole subgraph needs, in the order of `Selection::operators`.
+std::vector<int> order_operators(const Subgraph& subgraph);
+
 Source source_of(const Subgraph& subgraph, int operator_index);
 
 }  // namespace kiln::tflite
