@@ -20,23 +20,27 @@ constexpr std::string_view kCutRemedy = "cut the graph around it with --inputs a
   unsupported("this custom operator is not supported; bind it to a C function with --custom-op, or {}", kCutRemedy);
 }
 
-}  // namespace
-
-std::vector<Lowering> builtin_lowerings() {
+std::vector<Lowering> joined(std::initializer_list<Lowerings> families) {
   std::vector<Lowering> all;
-  for (const Lowerings family :
-       {activation_lowerings(), arithmetic_lowerings(), indexing_lowerings(), movement_lowerings(),
-        quantized_activation_lowerings(), quantized_arithmetic_lowerings(), quantized_reduction_lowerings(),
-        quantized_window_lowerings(), recurrent_lowerings(), reduction_lowerings(), shape_lowerings(),
-        signal_lowerings(), window_lowerings()}) {
-    all.insert(all.end(), family.begin(), family.end());
-  }
+  for (const Lowerings family : families) all.insert(all.end(), family.begin(), family.end());
   return all;
 }
 
+}  // namespace
+
+std::vector<Lowering> builtin_lowerings() {
+  return joined({activation_lowerings(), arithmetic_lowerings(), indexing_lowerings(), movement_lowerings(),
+                 quantized_activation_lowerings(), quantized_arithmetic_lowerings(), quantized_reduction_lowerings(),
+                 quantized_window_lowerings(), recurrent_lowerings(), reduction_lowerings(), shape_lowerings(),
+                 signal_lowerings(), window_lowerings()});
+}
+
+std::vector<Lowering> known_custom_lowerings() { return joined({custom_lowerings(), mediapipe_lowerings()}); }
+
 Lowering find_lowering(const OperatorInfo& op, Takes takes) {
   static const std::vector<Lowering> kBuiltins = builtin_lowerings();
-  const Lowerings candidates = op.is_custom ? custom_lowerings() : kBuiltins;
+  static const std::vector<Lowering> kCustom = known_custom_lowerings();
+  const Lowerings candidates = op.is_custom ? kCustom : kBuiltins;
   for (const Lowering& lowering : candidates) {
     const bool fits = lowering.takes == takes || (lowering.takes == Takes::either && takes != Takes::complex);
     if (fits && lowering.name == op.name) return lowering;

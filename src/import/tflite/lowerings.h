@@ -87,6 +87,7 @@ Lowerings activation_lowerings();
 Lowerings arithmetic_lowerings();
 Lowerings custom_lowerings();
 Lowerings indexing_lowerings();
+Lowerings mediapipe_lowerings();
 Lowerings movement_lowerings();
 Lowerings quantized_activation_lowerings();
 Lowerings quantized_arithmetic_lowerings();
@@ -100,6 +101,8 @@ Lowerings window_lowerings();
 
 /// The rows of all families but the custom operators.
 std::vector<Lowering> builtin_lowerings();
+/// The rows of the custom operators that need no function from the user.
+std::vector<Lowering> known_custom_lowerings();
 
 /// `takes` describes the operator's tensors. Throws Unsupported, with a remedy, if there is no lowering.
 Lowering find_lowering(const OperatorInfo& op, Takes takes);
