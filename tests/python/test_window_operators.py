@@ -3,25 +3,10 @@
 import numpy as np
 import pytest
 
+import tensorkiln as tk
 from harness import assert_matches_litert, run
+from quantized_layers import WINDOWS, window_options
 from tflite_builder import SAME, VALID, Activation, options
-
-WINDOWS = [
-    # padding, (height, width), strides, dilations
-    (SAME, (3, 3), (1, 1), (1, 1)),
-    (SAME, (3, 3), (2, 2), (1, 1)),
-    (SAME, (2, 4), (1, 3), (1, 1)),
-    (SAME, (3, 3), (1, 1), (2, 3)),
-    (VALID, (3, 2), (2, 1), (2, 1)),
-    (VALID, (1, 1), (2, 2), (1, 1)),
-    (SAME, (1, 15), (1, 1), (1, 1)),
-]
-
-
-def window_options(kind, padding, strides, dilations=None, **more):
-    if dilations:
-        more |= {"dilationHFactor": dilations[0], "dilationWFactor": dilations[1]}
-    return options(kind, padding=padding, strideH=strides[0], strideW=strides[1], **more)
 
 
 @pytest.mark.parametrize(("padding", "size", "strides", "dilations"), WINDOWS)
@@ -117,3 +102,50 @@ def test_resize(m, name, kind, flags):
     image = m.input(m.floats(2, 2, 20, 3))
     sizes = [[4, 40], [3, 6], [1, 1], [2, 20], [7, 33], [5, 39]]
     assert_matches_litert(m, *(m.op(name, [image, size], options(kind, **flags)) for size in sizes))
+
+
+VOLUME_WINDOWS = [
+    # padding, (depth, height, width), strides, dilations
+    (SAME, (3, 3, 3), (1, 1, 1), (1, 1, 1)),
+    (SAME, (2, 3, 1), (3, 2, 1), (1, 1, 1)),
+    (SAME, (4, 2, 3), (2, 1, 2), (2, 3, 1)),
+    (VALID, (2, 1, 3), (2, 3, 1), (2, 1, 2)),
+]
+
+
+def volume_options(padding, strides, dilations):
+    table = window_options("Conv3D", padding, strides[1:], dilations[1:], fusedActivationFunction=Activation.RELU)
+    table.strideD, table.dilationDFactor = strides[0], dilations[0]
+    return table
+
+
+@pytest.mark.parametrize(("padding", "size", "strides", "dilations"), VOLUME_WINDOWS)
+def test_conv_3d_and_its_transpose(m, padding, size, strides, dilations):
+    shape, filters, table = (2, 8, 5, 7, 3), m.floats(*size, 3, 5), volume_options(padding, strides, dilations)
+    forward = m.op("CONV_3D", [m.input(m.floats(*shape)), filters, m.floats(5)], table)
+    assert_matches_litert(m, forward, m.op("CONV_3D_TRANSPOSE", [list(shape), filters, forward, m.floats(3)], table))
+
+
+@pytest.mark.parametrize(
+    ("result", "strides", "text"),
+    [
+        ([1, 9, 4, 4, 1], (1, 1, 1), r"an output of \[9, 4, 4\] cannot come from the input \[1, 4, 4, 4, 1\]"),
+        ([1, 4, 4, 4, 1], (0, 1, 1), "strides and dilations must be positive"),
+    ],
+)
+def test_bad_conv_3d_transpose(m, result, strides, text):
+    inputs = [result, m.floats(2, 2, 2, 1, 1), m.input(m.floats(1, 4, 4, 4, 1))]
+    m.op("CONV_3D_TRANSPOSE", inputs, volume_options(SAME, strides, (1, 1, 1)))
+    with pytest.raises(tk.Error, match=text):
+        tk.compile(m.build())
+
+
+def test_reduce_window(m):
+    window = [np.int64([2, 1, 3]), np.int64([2, 3, 1]), np.int64([3, 1, 2])]
+    floats, integers = m.input(m.floats(9, 5, 11)), m.input(m.random.integers(-9, 9, (9, 5, 11), np.int32))
+    results = [
+        m.op("REDUCE_WINDOW", [x, start, *window], options("ReduceWindow", reduceFunction=function), dtype=start.dtype)
+        for x, start in ((floats, np.float32(0.5)), (integers, np.int32(2)))
+        for function in (1, 2, 3, 4)
+    ]
+    assert_matches_litert(m, *results)

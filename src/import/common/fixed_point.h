@@ -18,7 +18,18 @@ FixedPoint to_fixed_point(double factor);
 Value rescale(Builder& b, Value x, std::span<const FixedPoint> factors, Rounding rounding = Rounding::twice);
 Value rescale(Builder& b, Value x, FixedPoint factor, Rounding rounding = Rounding::twice);
 
+/// Scales an int64 to an int32. To keep the product within 64 bits, the multipliers are first rounded to 15.
+Value rescale_wide(Builder& b, Value x, std::span<const FixedPoint> factors);
+
+/// One value for each position of the last axis, or a scalar if they are all the same.
+Value per_channel_constant(Builder& b, DType dtype, const std::vector<double>& values);
+
 /// A float to the nearest whole number, with ties away from zero, as C's round does it.
 Value round_half_away(Builder& b, Value x);
+/// The same number in an integer type, saturated.
+Value round_to(Builder& b, Value x, DType integer);
+
+/// Adds `distance` to the magnitude of a float.
+Value away_from_zero(Builder& b, Value x, double distance);
 
 }  // namespace kiln

@@ -15,35 +15,27 @@ constexpr std::string_view kRemedy = "the model is damaged, so export or downloa
 struct TypeInfo {
   std::string_view name;
   std::optional<DType> dtype;
+  int packed_bits = 0;
 };
 
 constexpr TypeInfo kTypes[] = {
-    {"float32", DType::f32},
-    {"float16", DType::f16},
-    {"int32", DType::i32},
-    {"uint8", DType::u8},
-    {"int64", DType::i64},
-    {"string", {}},
-    {"bool", DType::boolean},
-    {"int16", DType::i16},
-    {"complex64", DType::f32},
-    {"int8", DType::i8},
-    {"float64", DType::f64},
-    {"complex128", {}},
-    {"uint64", DType::u64},
-    {"resource", {}},
-    {"variant", {}},
-    {"uint32", DType::u32},
-    {"uint16", DType::u16},
-    {"int4", {}},
-    {"bfloat16", DType::bf16},
-    {"int2", {}},
-    {"uint4", {}},
-    {"float8_e4m3fn", {}},
-    {"float8_e5m2", {}},
+    {"float32", DType::f32},   {"float16", DType::f16}, {"int32", DType::i32},
+    {"uint8", DType::u8},      {"int64", DType::i64},   {"string", {}},
+    {"bool", DType::boolean},  {"int16", DType::i16},   {"complex64", DType::f32},
+    {"int8", DType::i8},       {"float64", DType::f64}, {"complex128", {}},
+    {"uint64", DType::u64},    {"resource", {}},        {"variant", {}},
+    {"uint32", DType::u32},    {"uint16", DType::u16},  {"int4", DType::i8, 4},
+    {"bfloat16", DType::bf16}, {"int2", DType::i8, 2},  {"uint4", {}},
+    {"float8_e4m3fn", {}},     {"float8_e5m2", {}},
 };
 
-bool is_known_type(int code) { return code >= 0 && code < std::ssize(kTypes); }
+TypeInfo type_of(const TensorInfo& tensor) {
+  if (tensor.type_code < 0 || tensor.type_code >= std::ssize(kTypes)) return {"unknown to this release", {}};
+  TypeInfo type = kTypes[tensor.type_code];
+  // Only a constant can be unpacked ahead of time.
+  if (type.packed_bits > 0 && tensor.content.size() == 0) type.dtype.reset();
+  return type;
+}
 
 template <class T>
 size_t count_of(const flatbuffers::Vector<T>* items) {
@@ -202,16 +194,18 @@ class Reader {
 
 }  // namespace
 
-bool TensorInfo::has_dtype() const { return is_known_type(type_code) && kTypes[type_code].dtype; }
+bool TensorInfo::has_dtype() const { return type_of(*this).dtype.has_value(); }
+
+int TensorInfo::packed_bits() const { return type_of(*this).packed_bits; }
 
 DType TensorInfo::dtype() const {
-  const TypeInfo type = is_known_type(type_code) ? kTypes[type_code] : TypeInfo{"unknown to this release", {}};
+  const TypeInfo type = type_of(*this);
   if (type.dtype) return *type.dtype;
   unsupported("the type of tensor {} is {}, which is not supported; export the model with float32 in its place",
               quote(name), type.name);
 }
 
-bool TensorInfo::is_complex() const { return is_known_type(type_code) && kTypes[type_code].name == "complex64"; }
+bool TensorInfo::is_complex() const { return type_of(*this).name == "complex64"; }
 
 Type TensorInfo::type_for(const Ints& actual_extents) const {
   Type type{dtype(), to_shape(actual_extents)};

@@ -44,9 +44,11 @@ struct TensorInfo {
   Quantization quantization{};
   std::optional<Sparsity> sparsity{};
 
-  /// Throws Unsupported for a type that the IR lacks.
+  /// Throws Unsupported for a type that the IR lacks. Constants of fewer than 8 bits are widened to int8.
   DType dtype() const;
   bool has_dtype() const;
+  /// The bits of each element if a byte holds several, or else 0.
+  int packed_bits() const;
   bool is_quantized() const;
   /// In the IR, a complex64 tensor is float32 with a last axis of 2: the real part and the imaginary.
   bool is_complex() const;

@@ -1,137 +1,129 @@
-// Convolutions, matrix products, pools and resizing.
+// Float convolutions, matrix products and pools; resizing of any type.
 #include "import/common/arithmetic.h"
-#include "import/common/geometry.h"
+#include "import/common/integer_images.h"
+#include "import/common/volumes.h"
+#include "import/tflite/layers.h"
 #include "import/tflite/lowerings.h"
+#include "ir/infer.h"
 #include "support/text.h"
 
 namespace kiln::tflite {
 namespace {
 
-/// All of these operators' options start with the padding, the horizontal stride and the vertical stride.
-WindowAttrs read_window(Operator& op, const Shape& image, Ints size, Ints dilations = {1, 1}) {
-  WindowAttrs window{std::move(size), {op.options.integer(2), op.options.integer(1)}, std::move(dilations)};
-  const int64_t padding = op.options.choice(0);
-  if (padding != 0 && padding != 1)
-    unsupported("its padding {} is neither SAME nor VALID; export the model again", padding);
-  if (padding == 0) pad_same(window, image);
-  return window;
+template <Layer (*Read)(Operator&)>
+void lower_layer(Operator& op) {
+  const Layer layer = Read(op);
+  finish_real_layer(op, layer, contract(op, layer.contraction));
 }
 
-Ints read_dilations(Operator& op, int slot) { return {op.options.integer(slot + 1, 1), op.options.integer(slot, 1)}; }
-
-void finish(Operator& op, Value sums, size_t bias_input, int activation_slot) {
-  if (op.has_input(bias_input)) {
-    const Value bias = op.input(bias_input);
-    const Dim channels = op.shape(sums).back();
-    require(element_count(op.shape(bias)) == channels, "its bias is {}, but it has {} output channels",
-            to_string(op.shape(bias)), channels.to_string());
-    sums = op.apply(Op::add, {sums, op.reshape(bias, {channels})});
-  }
-  op.set_output(activate(op, sums, activation_slot));
+Value volume_input(Operator& op, size_t index) {
+  const Value value = op.input(index);
+  require(op.rank(value) == 5 && is_float(op.dtype(value)), "tensor {} must have 5 axes of floats, but is {}",
+          quote(op.input_info(index).name), to_string(op.type(value)));
+  return value;
 }
 
-Value convolve(Operator& op, Value filter, int dilation_slot) {
-  const Value image = op.image();
-  const Ints extents = op.type(filter).extents();
-  WindowAttrs window = read_window(op, op.shape(image), {extents[1], extents[2]}, read_dilations(op, dilation_slot));
-  window.groups = std::max<int64_t>(op.shape(image)[3].constant() / std::max<int64_t>(extents[3], 1), 1);
-  return op.emit(Op::conv, {image, filter}, window);
+/// The options list the depth, the width and the height, in that order.
+VolumeWindow read_volume_window(Operator& op) {
+  Options& o = op.options;
+  return {{o.integer(1), o.integer(3), o.integer(2)},
+          {o.integer(5, 1), o.integer(7, 1), o.integer(6, 1)},
+          read_same_padding(op)};
 }
 
-void conv_2d(Operator& op) {
-  op.options.skip(6);  // The type of a quantised bias.
-  finish(op, convolve(op, op.image(1), 4), 2, 3);
+void finish_volume(Operator& op, Value sums, size_t bias_input) {
+  const std::optional<Value> bias = read_bias(op, bias_input, op.shape(sums).back());
+  op.set_output(activate(op, bias ? op.apply(Op::add, {sums, *bias}) : sums, 4));
 }
 
-void depthwise_conv_2d(Operator& op) {
-  op.options.skip(3);  // The depth multiplier, which LiteRT too takes from the shapes.
-  const Value filter = op.image(1);
-  require(op.shape(filter)[0] == 1, "its filter must be [1, height, width, channels], not {}",
-          to_string(op.shape(filter)));
-  finish(op, convolve(op, op.transpose(filter, {3, 1, 2, 0}), 5), 2, 4);
+void lower_conv_3d(Operator& op) {
+  const Value filter = op.transpose(volume_input(op, 1), {4, 0, 1, 2, 3});
+  finish_volume(op, convolve_volume(op, volume_input(op, 0), filter, read_volume_window(op)), 2);
 }
 
-void lower_transpose_conv(Operator& op) {
-  op.options.skip(4);  // The type of a quantised bias.
-  const Shape result = to_shape(op.integers(0, "output shape"));
-  require(result.size() == 4, "its output shape must have 4 entries, not {}", result.size());
-  const Ints filter = op.type(op.image(1)).extents();
-  const Value image = op.image(2);
-  // The padding in front is that of the forward convolution, from the result to the input.
-  WindowAttrs window = read_window(op, result, {filter[1], filter[2]});
-  for (int axis = 0; axis < 2; ++axis) {
-    const Dim full = (op.shape(image)[axis + 1] - 1) * window.strides[axis] + window.size[axis];
-    window.pad_after[axis] = full - window.pad_before[axis] - result[axis + 1];
-  }
-  const Value sums = op.emit(Op::conv_transpose, {image, op.input(1)}, window);
-  require(op.shape(sums) == result, "its output shape is {}, but its input and filter give {}", to_string(result),
-          to_string(op.shape(sums)));
-  finish(op, sums, 3, 3);
-}
-
-void lower_fully_connected(Operator& op) {
-  if (op.options.choice(1) != 0)
-    unsupported("its weights are shuffled; export the model with the default weight format");
-  op.options.skip(3);  // These two concern quantised weights alone.
-  op.options.skip(4);
-  const Value weights = op.input(1);
-  require(op.rank(weights) == 2, "its weights must have 2 axes, but are {}", to_string(op.type(weights)));
-  const bool keep_axes = op.options.flag(2);
-  Value x = op.input();
-  const bool was_vector = keep_axes && op.rank(x) == 1;
-  if (!keep_axes || was_vector) x = op.reshape(x, complete_shape(op.shape(x), {-1, op.shape(weights)[1].constant()}));
-  const Value sums = matmul(op, x, weights, false, true);
-  finish(op, was_vector ? op.reshape(sums, {op.shape(weights)[0]}) : sums, 2, 0);
-}
-
-void lower_batch_matmul(Operator& op) {
-  op.options.skip(2);  // Concerns quantised weights alone.
-  op.set_output(matmul(op, op.input(0), op.input(1), op.options.flag(0), op.options.flag(1)));
-}
-
-Value pooled(Operator& op, Op kind, Value image) {
-  return op.emit(kind, {image}, read_window(op, op.shape(image), {op.options.integer(4), op.options.integer(3)}));
+void lower_conv_3d_transpose(Operator& op) {
+  const Ints result = op.integers(0, "output shape");
+  require(result.size() == 5, "its output shape must have 5 entries, not {}", result.size());
+  check_type({DType::f32, to_shape(result)});
+  const Value filter = op.transpose(volume_input(op, 1), {3, 0, 1, 2, 4});
+  const Value sums = convolve_volume_transposed(op, volume_input(op, 2), filter, read_volume_window(op),
+                                                {result[1], result[2], result[3]});
+  require(op.shape(sums) == to_shape(result), "its output shape is {}, but its input and filter give {}",
+          to_string(result), to_string(op.shape(sums)));
+  finish_volume(op, sums, 3);
 }
 
 template <Op Kind>
 void pool_2d(Operator& op) {
-  op.set_output(activate(op, pooled(op, Kind, op.image()), 5));
+  op.set_output(activate(op, op.emit(Kind, {op.image()}, read_pool(op)), kPoolActivationSlot));
 }
 
 void l2_pool_2d(Operator& op) {
-  op.set_output(activate(op, op.apply(Op::sqrt, {pooled(op, Op::avg_pool, square(op, op.image()))}), 5));
+  const Value mean_square = op.emit(Op::avg_pool, {square(op, op.image())}, read_pool(op));
+  op.set_output(activate(op, op.apply(Op::sqrt, {mean_square}), kPoolActivationSlot));
 }
 
-void resize(Operator& op, bool linear, int first_flag) {
+void lower_reduce_window(Operator& op) {
+  // From 1: sum, product, minimum, maximum, all, any.
+  constexpr Op kCombiners[] = {Op::add, Op::mul, Op::min, Op::max, Op::min, Op::max};
+  const int64_t function = op.options.integer(0);
+  if (function < 1 || function > std::ssize(kCombiners))
+    unsupported("its reduction {} is not known; export the model again", function);
+  const Op combiner = kCombiners[function - 1];
+  const Value x = op.input();
+  if (function > 4 && op.dtype(x) != DType::boolean)
+    unsupported("'all' and 'any' need booleans, not {}; compare the input with 0 first", name_of(op.dtype(x)));
+  const Ints size = op.integers(2, "window size");
+  const Ints strides = op.integers(3, "strides");
+  const Value folded = fold_windows(op, combiner, x, size, strides, op.integers(4, "dilations"));
+  op.set_output(op.apply(combiner, {folded, op.reshape(op.input(1), {})}));
+}
+
+ResizeAttrs read_resize(Operator& op, int first_flag) {
   const bool align_corners = op.options.flag(first_flag);
   const bool half_pixel = op.options.flag(first_flag + 1);
   require(!align_corners || !half_pixel, "it sets both align_corners and half_pixel_centers");
-  ResizeAttrs attributes{to_shape(op.integers(1, "size"))};
-  if (align_corners) attributes.coordinates = Coordinates::align_corners;
-  if (half_pixel) attributes.coordinates = Coordinates::half_pixel;
-  if (!linear) attributes.sampling = align_corners || half_pixel ? Sampling::round_half_up : Sampling::floor;
-  op.set_output(op.emit(Op::resize, {op.image()}, attributes));
+  ResizeAttrs resize{to_shape(op.integers(1, "size"))};
+  if (align_corners) resize.coordinates = Coordinates::align_corners;
+  if (half_pixel) resize.coordinates = Coordinates::half_pixel;
+  return resize;
 }
 
+void lower_resize_nearest(Operator& op) {
+  ResizeAttrs resize = read_resize(op, 0);
+  resize.sampling = resize.coordinates == Coordinates::asymmetric ? Sampling::floor : Sampling::round_half_up;
+  op.set_output(op.emit(Op::resize, {op.image()}, resize));
+}
+
+/// Integers are interpolated as they are stored, even if the output's scale is not the input's.
 void lower_resize_bilinear(Operator& op) {
   op.options.skip(0);  // The size, which long ago moved into an input.
   op.options.skip(1);
-  resize(op, true, 2);
+  const ResizeAttrs resize = read_resize(op, 2);
+  const Value image = op.image();
+  const DType dtype = op.dtype(image);
+  if (!is_integer(dtype) || size_of(dtype) > 2) return op.set_output(op.emit(Op::resize, {image}, resize));
+  // The unused node checks the sizes before any table of coordinates is made.
+  op.emit(Op::resize, {image}, ResizeAttrs{resize.size, resize.coordinates, Sampling::floor});
+  op.set_output(dtype == DType::u8 ? resize_in_float(op, image, resize) : resize_in_fixed_point(op, image, resize));
 }
 
 using enum OptionsKind;
 
 constexpr Lowering kLowerings[] = {
     {"AVERAGE_POOL_2D", 1, pool, pool_2d<Op::avg_pool>},
-    {"BATCH_MATMUL", 2, batch_matmul, lower_batch_matmul},
-    {"CONV_2D", 3, conv, conv_2d},
-    {"DEPTHWISE_CONV_2D", 3, depthwise_conv, depthwise_conv_2d},
-    {"FULLY_CONNECTED", 3, fully_connected, lower_fully_connected},
+    {"BATCH_MATMUL", 2, batch_matmul, lower_layer<read_batch_matmul>},
+    {"CONV_2D", 3, conv, lower_layer<read_conv>},
+    {"CONV_3D", 3, conv_3d, lower_conv_3d},
+    {"CONV_3D_TRANSPOSE", 4, conv_3d, lower_conv_3d_transpose},
+    {"DEPTHWISE_CONV_2D", 3, depthwise_conv, lower_layer<read_depthwise_conv>},
+    {"FULLY_CONNECTED", 3, fully_connected, lower_layer<read_fully_connected>},
     {"L2_POOL_2D", 1, pool, l2_pool_2d},
     {"MAX_POOL_2D", 1, pool, pool_2d<Op::max_pool>},
-    {"RESIZE_BILINEAR", 2, resize_bilinear, lower_resize_bilinear},
-    {"RESIZE_NEAREST_NEIGHBOR", 2, resize_nearest, [](Operator& op) { resize(op, false, 0); }},
-    {"TRANSPOSE_CONV", 4, transpose_conv, lower_transpose_conv},
+    {"REDUCE_WINDOW", 5, reduce_window, lower_reduce_window},
+    {"RESIZE_BILINEAR", 2, resize_bilinear, lower_resize_bilinear, Takes::either},
+    {"RESIZE_NEAREST_NEIGHBOR", 2, resize_nearest, lower_resize_nearest, Takes::either},
+    {"TRANSPOSE_CONV", 4, transpose_conv, lower_layer<read_transpose_conv>},
 };
 
 }  // namespace

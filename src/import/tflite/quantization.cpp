@@ -47,6 +47,13 @@ Affine affine_of(const TensorInfo& tensor) {
   return {tensor.dtype(), tensor.quantization.scales[0], tensor.quantization.zero_points[0]};
 }
 
+void require_symmetric(const TensorInfo& tensor) {
+  for (const int64_t zero_point : tensor.quantization.zero_points) {
+    if (zero_point == 0) continue;
+    unsupported("tensor {} must have the zero point 0 here, but has {}; {}", quote(tensor.name), zero_point, kRemedy);
+  }
+}
+
 std::vector<float> scales_along(const TensorInfo& tensor, int64_t axis) {
   std::vector<float> scales = tensor.quantization.scales;
   if (scales.size() <= 1) {

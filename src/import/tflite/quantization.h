@@ -22,6 +22,9 @@ void check_quantization(const TensorInfo& tensor);
 /// Throws unless the tensor has one scale.
 Affine affine_of(const TensorInfo& tensor);
 
+/// Throws unless every zero point of the tensor is 0.
+void require_symmetric(const TensorInfo& tensor);
+
 /// One scale for each position along `axis`, repeating a single one.
 std::vector<float> scales_along(const TensorInfo& tensor, int64_t axis);
 

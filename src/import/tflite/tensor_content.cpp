@@ -8,13 +8,27 @@
 namespace kiln::tflite {
 namespace {
 
+/// Signed values of fewer than 8 bits fill each byte from its lowest bits up. They come out as int8.
+Bytes stored_values(const TensorInfo& tensor) {
+  const int bits = tensor.packed_bits();
+  if (bits == 0) return tensor.content;
+  const size_t per_byte = 8 / bits;
+  const int sign = 1 << (bits - 1);
+  std::vector<std::byte> values(tensor.content.size() * per_byte);
+  for (size_t i = 0; i < values.size(); ++i) {
+    const int field = std::to_integer<int>(tensor.content.data()[i / per_byte] >> (i % per_byte * bits)) % (2 * sign);
+    values[i] = static_cast<std::byte>((field ^ sign) - sign);
+  }
+  return Bytes(std::move(values));
+}
+
 /// The axes beyond the tensor's rank count positions within a block of one of `blocked_axes`. The stored values
 /// are the leaves of a tree whose levels are those axes in the order of `traversal`.
 class SparseDecoder {
  public:
   SparseDecoder(const TensorInfo& tensor, const Sparsity& sparsity)
       : sparsity_(sparsity),
-        values_(tensor.content),
+        values_(stored_values(tensor)),
         extents_(tensor.extents),
         strides_(dense_strides(extents_)),
         dense_(tensor.dtype(), tensor.extents) {
@@ -87,8 +101,9 @@ Tensor read_content(const TensorInfo& tensor) {
                       check_type(type);
                       if (tensor.sparsity) return SparseDecoder(tensor, *tensor.sparsity).decode();
                       // Like LiteRT, this takes a buffer that is longer than its tensor.
+                      const Bytes values = stored_values(tensor);
                       return Tensor(type.dtype, type.extents(),
-                                    tensor.content.slice(0, std::min<size_t>(tensor.content.size(), type.byte_size())));
+                                    values.slice(0, std::min<size_t>(values.size(), type.byte_size())));
                     });
 }
 

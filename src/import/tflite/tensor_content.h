@@ -5,7 +5,7 @@
 
 namespace kiln::tflite {
 
-/// A constant tensor's elements. Dense ones stay in the file; sparse ones are written out with their zeros.
+/// A constant tensor's elements. They stay in the file, unless they are sparse or narrower than a byte.
 Tensor read_content(const TensorInfo& tensor);
 
 }  // namespace kiln::tflite

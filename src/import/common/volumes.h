@@ -1,0 +1,26 @@
+// Windows of more than the two axes that the IR's operators slide along.
+#pragma once
+
+#include "ir/builder.h"
+
+namespace kiln {
+
+/// A window over [batch, depth, height, width, channels]. Both lists have three entries.
+struct VolumeWindow {
+  Ints strides;
+  Ints dilations;
+  bool pads_same;
+};
+
+/// The filter is [out channels, depth, height, width, in channels].
+Value convolve_volume(Builder& b, Value volume, Value filter, const VolumeWindow& window);
+
+/// The transpose of the convolution from a volume of `size` (depth, height, width) to `volume`. The filter is as for
+/// `convolve_volume`.
+Value convolve_volume_transposed(Builder& b, Value volume, Value filter, const VolumeWindow& window, const Ints& size);
+
+/// Folds each window with the elementwise operator `combiner`. The lists have an entry for each axis, and nothing is
+/// padded.
+Value fold_windows(Builder& b, Op combiner, Value x, const Ints& size, const Ints& strides, const Ints& dilations);
+
+}  // namespace kiln
