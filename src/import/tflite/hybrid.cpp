@@ -26,7 +26,7 @@ HybridInput quantize_symmetric(Builder& b, Value x, const Ints& axes) {
 /// Each end of the range implies a zero point, and the end that is fewer steps from zero has the smaller error.
 Value choose_zero_point(Builder& b, Value lowest, Value highest, Value scale) {
   const auto implied = [&](Value end, double step) {
-    const Value steps = b.apply(Op::div, {end, scale});
+    const Value steps = b.apply(Op::div, {b.cast(end, DType::f64), scale});
     const Value zero_point = b.apply(Op::sub, {b.scalar(DType::f64, step), steps});
     return std::pair{zero_point, b.apply(Op::add, b.apply(Op::abs, {steps}), std::abs(step))};
   };
@@ -38,16 +38,18 @@ Value choose_zero_point(Builder& b, Value lowest, Value highest, Value scale) {
 
 HybridInput quantize_asymmetric(Builder& b, Value x, const Ints& axes) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  const Value lowest = b.cast(b.clamp(b.reduce(Op::reduce_min, x, axes), -kInfinity, 0), DType::f64);
-  const Value highest = b.cast(b.clamp(b.reduce(Op::reduce_max, x, axes), 0, kInfinity), DType::f64);
-  const Value exact_scale = b.apply(Op::div, b.apply(Op::sub, {highest, lowest}), kHighestStep - kLowestStep);
+  const Value lowest = b.clamp(b.reduce(Op::reduce_min, x, axes), -kInfinity, 0);
+  const Value highest = b.clamp(b.reduce(Op::reduce_max, x, axes), 0, kInfinity);
+  const Value range = b.cast(b.apply(Op::sub, {highest, lowest}), DType::f64);
+  const Value exact_scale = b.apply(Op::div, range, kHighestStep - kLowestStep);
   const Value zero_point = choose_zero_point(b, lowest, highest, exact_scale);
   const Value scale = b.cast(exact_scale, DType::f32);
 
-  const Value scaled = b.apply(Op::mul, {x, number_over(b, 1, scale)});
-  const Value shifted = b.apply(Op::add, {scaled, b.cast(zero_point, DType::f32)});
-  const Value steps = round_to(b, b.clamp(shifted, kLowestStep, kHighestStep), DType::i32);
-  return {b.cast(b.apply(Op::sub, {steps, zero_point}), DType::i16), scale};
+  // LiteRT's builds for x86 and Arm round before they add the zero point; its portable code does so after.
+  const Value steps = round_to(b, b.apply(Op::mul, {x, number_over(b, 1, scale)}), DType::i32);
+  const auto centred = [&](double step) { return b.apply(Op::sub, {b.scalar(DType::i32, step), zero_point}); };
+  const Value clamped = b.apply(Op::min, {b.apply(Op::max, {steps, centred(kLowestStep)}), centred(kHighestStep)});
+  return {b.cast(clamped, DType::i16), scale};
 }
 
 }  // namespace

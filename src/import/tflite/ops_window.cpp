@@ -102,7 +102,10 @@ void lower_resize_bilinear(Operator& op) {
   const ResizeAttrs resize = read_resize(op, 2);
   const Value image = op.image();
   const DType dtype = op.dtype(image);
-  if (!is_integer(dtype) || size_of(dtype) > 2) return op.set_output(op.emit(Op::resize, {image}, resize));
+  if (!is_integer(dtype) || size_of(dtype) > 2) {
+    op.set_output(op.emit(Op::resize, {image}, resize));
+    return;
+  }
   // The unused node checks the sizes before any table of coordinates is made.
   op.emit(Op::resize, {image}, ResizeAttrs{resize.size, resize.coordinates, Sampling::floor});
   op.set_output(dtype == DType::u8 ? resize_in_float(op, image, resize) : resize_in_fixed_point(op, image, resize));

@@ -15,6 +15,8 @@ constexpr size_t kWeights = 1;
 
 bool is_hybrid(Operator& op, const Layer& layer) { return is_float(op.dtype(layer.contraction.input)); }
 
+bool has_one_scale(const TensorInfo& tensor) { return tensor.quantization.scales.size() == 1; }
+
 /// Float products round, so their order is part of the answer.
 enum class Scaling : uint8_t { by_product, by_weights_first };
 
@@ -56,8 +58,7 @@ void check_types(Operator& op, const Layer& layer) {
 /// Only matrices and uint8 filters may have one, and only with a single scale.
 int64_t weight_zero_point(Operator& op, const Layer& layer) {
   const TensorInfo& weights = op.input_info(kWeights);
-  const bool has_one_scale = weights.quantization.scales.size() == 1;
-  if (weights.dtype() == DType::u8 || (has_one_scale && layer.contraction.op == Op::matmul)) {
+  if (weights.dtype() == DType::u8 || (has_one_scale(weights) && layer.contraction.op == Op::matmul)) {
     return affine_of(weights).zero_point;
   }
   require_symmetric(weights);
@@ -78,66 +79,90 @@ Value biased_sums(Operator& op, const Layer& layer) {
   return layer.bias ? op.apply(Op::add, {sums, op.cast(*layer.bias, op.dtype(sums))}) : sums;
 }
 
+/// How a kernel takes its sums to the output's scale.
+enum class Arithmetic : uint8_t {
+  fixed_point,
+  fixed_point_from_float,  ///< The product of the input's and the weights' scales is first rounded to float32.
+  double_precision,
+};
+
 /// For each output channel, the output's steps in one step of its sum.
-std::vector<double> output_factors(Operator& op, const Layer& layer) {
+std::vector<double> output_factors(Operator& op, const Layer& layer, Arithmetic arithmetic) {
   const double input_scale = affine_of(op.input_info(layer.input_index)).scale;
   const double output_scale = affine_of(op.output_info()).scale;
   std::vector<double> factors;
-  for (const double scale : scales_along(op.input_info(kWeights), layer.channel_axis)) {
-    factors.push_back(input_scale * scale / output_scale);
+  for (const double weight_scale : scales_along(op.input_info(kWeights), layer.channel_axis)) {
+    const double sum_scale = input_scale * weight_scale;
+    const bool is_rounded = arithmetic == Arithmetic::fixed_point_from_float;
+    factors.push_back((is_rounded ? static_cast<float>(sum_scale) : sum_scale) / output_scale);
   }
   return factors;
 }
 
-Value scale_in_fixed_point(Builder& b, Value sums, const std::vector<double>& factors) {
+Value scale_sums(Builder& b, Value sums, const std::vector<double>& factors, Arithmetic arithmetic) {
+  if (arithmetic == Arithmetic::double_precision) {
+    const Value scaled = b.apply(Op::mul, {b.cast(sums, DType::f64), per_channel_constant(b, DType::f64, factors)});
+    return round_to(b, scaled, DType::i32);
+  }
   std::vector<FixedPoint> fixed(factors.size());
   std::ranges::transform(factors, fixed.begin(), to_fixed_point);
   return b.dtype(sums) == DType::i64 ? rescale_wide(b, sums, fixed) : rescale(b, sums, fixed);
 }
 
-Value scale_in_double(Builder& b, Value sums, const std::vector<double>& factors) {
-  const Value scaled = b.apply(Op::mul, {b.cast(sums, DType::f64), per_channel_constant(b, DType::f64, factors)});
-  return round_to(b, scaled, DType::i32);
-}
-
-void lower_integer(Operator& op, const Layer& layer, decltype(scale_in_double) scale = scale_in_fixed_point) {
+void lower_integer(Operator& op, const Layer& layer, Arithmetic arithmetic) {
   check_types(op, layer);
   const Affine output = affine_of(op.output_info());
-  const Value centred = scale(op, biased_sums(op, layer), output_factors(op, layer));
+  const Value sums = biased_sums(op, layer);
+  const Value centred = scale_sums(op, sums, output_factors(op, layer, arithmetic), arithmetic);
   const StoredRange range =
       layer.activation_slot ? activation_range(op, *layer.activation_slot) : full_range(output.dtype);
   set_layer_output(op, layer, stored(op, centred, output, range));
 }
 
-template <Layer (*Read)(Operator&)>
-void lower_layer(Operator& op) {
-  const Layer layer = Read(op);
-  is_hybrid(op, layer) ? lower_hybrid(op, layer) : lower_integer(op, layer);
+void lower_convolution(Operator& op, const Layer& layer, Scaling scaling = Scaling::by_product) {
+  if (is_hybrid(op, layer)) {
+    lower_hybrid(op, layer, scaling);
+  } else {
+    const bool is_unsigned = op.dtype(layer.contraction.input) == DType::u8;
+    lower_integer(op, layer, is_unsigned ? Arithmetic::fixed_point_from_float : Arithmetic::fixed_point);
+  }
 }
 
 void lower_conv(Operator& op) {
   Layer layer = read_conv(op);
-  if (!is_hybrid(op, layer)) return lower_integer(op, layer);
   // LiteRT has two hybrid kernels, and picks one by whether the scales differ, not by how many there are.
   const std::vector<float>& scales = op.input_info(kWeights).quantization.scales;
   const bool scales_differ = std::ranges::adjacent_find(scales, std::not_equal_to{}) != scales.end();
   layer.asymmetric_input = scales_differ || std::get<WindowAttrs>(layer.contraction.attributes).groups > 1;
-  lower_hybrid(op, layer, layer.asymmetric_input ? Scaling::by_weights_first : Scaling::by_product);
+  lower_convolution(op, layer, layer.asymmetric_input ? Scaling::by_weights_first : Scaling::by_product);
 }
+
+void lower_depthwise_conv(Operator& op) { lower_convolution(op, read_depthwise_conv(op)); }
+
+void lower_transpose_conv(Operator& op) { lower_convolution(op, read_transpose_conv(op)); }
 
 void lower_fully_connected(Operator& op) {
   const Layer layer = read_fully_connected(op);
-  if (is_hybrid(op, layer)) return lower_hybrid(op, layer);
   const TensorInfo& weights = op.input_info(kWeights);
-  lower_integer(op, layer, weights.sparsity || weights.dtype() == DType::i16 ? scale_in_fixed_point : scale_in_double);
+  if (is_hybrid(op, layer)) {
+    lower_hybrid(op, layer);
+  } else if (weights.sparsity || weights.dtype() == DType::i16) {
+    lower_integer(op, layer, has_one_scale(weights) ? Arithmetic::fixed_point_from_float : Arithmetic::fixed_point);
+  } else {
+    lower_integer(op, layer, Arithmetic::double_precision);
+  }
 }
 
 void lower_batch_matmul(Operator& op) {
   const Layer layer = read_batch_matmul(op);
-  if (is_hybrid(op, layer)) return lower_hybrid(op, layer);
-  // An int32 result is the plain product of the stored values, whatever their zero points.
-  if (op.output_info().dtype() == DType::i32) return op.set_output(contract(op, layer.contraction));
-  lower_integer(op, layer);
+  if (is_hybrid(op, layer)) {
+    lower_hybrid(op, layer);
+  } else if (op.output_info().dtype() == DType::i32) {
+    // The plain product of the stored values, whatever their zero points.
+    op.set_output(contract(op, layer.contraction));
+  } else {
+    lower_integer(op, layer, Arithmetic::fixed_point_from_float);
+  }
 }
 
 /// Pools work on the stored values, even if the output's scale is not the input's.
@@ -165,10 +190,10 @@ constexpr Lowering kLowerings[] = {
     {"AVERAGE_POOL_2D", 1, pool, lower_average_pool, Takes::quantized},
     {"BATCH_MATMUL", 2, batch_matmul, lower_batch_matmul, Takes::quantized},
     {"CONV_2D", 3, conv, lower_conv, Takes::quantized},
-    {"DEPTHWISE_CONV_2D", 3, depthwise_conv, lower_layer<read_depthwise_conv>, Takes::quantized},
+    {"DEPTHWISE_CONV_2D", 3, depthwise_conv, lower_depthwise_conv, Takes::quantized},
     {"FULLY_CONNECTED", 3, fully_connected, lower_fully_connected, Takes::quantized},
     {"MAX_POOL_2D", 1, pool, lower_max_pool, Takes::quantized},
-    {"TRANSPOSE_CONV", 4, transpose_conv, lower_layer<read_transpose_conv>, Takes::quantized},
+    {"TRANSPOSE_CONV", 4, transpose_conv, lower_transpose_conv, Takes::quantized},
 };
 
 }  // namespace
