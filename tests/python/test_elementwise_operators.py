@@ -103,3 +103,40 @@ def test_local_response_normalization(m):
 def test_relu_keeps_nan(m):
     m.op("RELU", [m.input(np.float32([np.nan, 1, -2]))])
     np.testing.assert_array_equal(run(m.build(), m.feeds)[0], [np.nan, 1, 0])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_atan2(m, dtype):
+    values = np.concatenate([m.floats(40, low=-9, high=9), [0, -0.0, 1, -1, np.inf, -np.inf, np.nan]]).astype(dtype)
+    m.op("ATAN2", [m.input(grid) for grid in np.meshgrid(values, values)], dtype=dtype)
+    assert_matches_litert(m, tolerance=1e-6 if dtype == "float32" else 1e-14)
+
+
+def test_floor_mod_is_exact(m):
+    values = m.floats(60) * np.float32(10) ** m.random.integers(-30, 38, 60).astype(np.float32)
+    values = np.append(values, np.float32([1, -1, 0.1, 6, np.inf]))
+    m.op("FLOOR_MOD", [m.input(values[:, None]), m.input(values)])
+    assert_matches_litert(m, tolerance=0)
+
+
+def test_integer_mean_and_pow(m):
+    x, table = m.input(m.integers("int32", 3, 5, 19)), options("Reducer")
+    results = [m.op("MEAN", [x, axes], table, dtype="int32") for axes in ([0], [1, 2])]
+    for bases, exponents in [(range(-7, 8), range(11)), (range(-1, 2), [0, 32, 33, 2**31 - 1])]:
+        results.append(m.op("POW", [m.input(np.int32(bases)[:, None]), m.input(np.int32(exponents))], dtype="int32"))
+    assert_matches_litert(m, *results)
+
+
+def test_bit_operators(m):
+    results = []
+    for dtype in ["int8", "uint8", "int16", "uint16", "int32", "uint32"]:
+        x, counts = m.input(m.integers(dtype, 9, 1)), m.input(np.arange(-3, 40).astype(dtype))
+        results += [m.op(name, [x, counts], dtype=dtype) for name in ("BITWISE_XOR", "RIGHT_SHIFT")]
+    assert_matches_litert(m, *results)
+
+
+def test_bitcast(m):
+    routes = [("float32", (3, 5), "int32"), ("float32", (19,), "uint8"), ("int64", (), "int16")]
+    routes += [("int8", (19, 4), "int32"), ("int16", (3, 4), "int64"), ("uint8", (7,), "int8")]
+    inputs = [m.floats(*shape) if a == "float32" else np.asarray(m.integers(a, *shape)) for a, shape, _ in routes]
+    assert_matches_litert(m, *(m.op("BITCAST", [m.input(x)], dtype=r[2]) for x, r in zip(inputs, routes, strict=True)))

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from harness import assert_matches_litert
+import tensorkiln as tk
+from harness import assert_matches_litert, litert, run
 from tflite_builder import options
 
 
@@ -128,3 +129,30 @@ def test_gather(m, axis):
     x, indices = counting(m, "float32", 3, 4, 5), np.int32([[2, 0, 0], [1, 2, 1]])
     table = options("Gather", axis=axis)
     assert_matches_litert(m, *(m.op("GATHER", [x, i], table) for i in (indices, m.input(indices), np.int64(1))))
+
+
+def test_gather_with_batches(m):
+    x, indices = counting(m, "float32", 2, 3, 4, 5), m.random.integers(0, 3, (2, 3, 6)).astype(np.int32)
+    tables = [options("Gather", axis=axis, batchDims=batches) for axis, batches in [(1, 1), (2, 1), (2, 2), (-1, -1)]]
+    assert_matches_litert(m, *(m.op("GATHER", [x, i], t) for t in tables for i in (indices, m.input(indices))))
+
+
+@pytest.mark.parametrize("indices", [[[3], [0]], [[0], [-1]]])
+def test_a_bad_index_does_not_reach_the_next_batch(m, indices):
+    m.op("GATHER", [counting(m, "float32", 2, 3), m.input(np.int32(indices))], options("Gather", axis=1, batchDims=1))
+    with pytest.raises(tk.Error, match="index"):
+        run(m.build(), m.feeds)
+
+
+def test_dilate(m, dtype):
+    x, filler = counting(m, dtype, 3, 1, 4, 2), np.array(-7, dtype)
+    fillers = (filler, m.input(filler))
+    assert_matches_litert(m, *(m.op("DILATE", [x, [2, 5, 3, 1], value], dtype=dtype) for value in fillers))
+
+
+def test_reshapes_of_complex_numbers(m):
+    x = m.constant((m.floats(2, 1, 6) + 1j * m.floats(2, 1, 6)).astype(np.complex64))
+    operators = [("RESHAPE", [x, [3, -1]]), ("SQUEEZE", [x], options("Squeeze")), ("EXPAND_DIMS", [x, np.int32(-1)])]
+    content = m.build(*(m.op(*operator, dtype="complex64") for operator in operators))
+    for ours, theirs in zip(run(content, []), litert(content, []), strict=True):
+        np.testing.assert_array_equal(ours, np.stack([theirs.real, theirs.imag], -1))

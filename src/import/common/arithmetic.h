@@ -10,9 +10,21 @@ Value sign(Builder& b, Value x);
 Value square(Builder& b, Value x);
 Value reciprocal_sqrt(Builder& b, Value x);
 
+/// A float32 quotient that is correctly rounded. A plain division by a constant may become a multiplication.
+Value exact_divide(Builder& b, Value x, Value y);
+
 /// Python's // and %.
 Value floor_divide(Builder& b, Value x, Value y);
 Value floor_modulo(Builder& b, Value x, Value y);
+
+/// An integer power wraps, and a negative one truncates.
+Value power(Builder& b, Value base, Value exponent);
+
+/// C's atan2.
+Value arc_tangent(Builder& b, Value y, Value x);
+
+/// The same bytes as another type. A narrower one gains a last axis for the parts, and a wider one consumes it.
+Value reinterpret_bytes(Builder& b, Value x, DType to);
 
 /// A matrix product with NumPy's broadcasting of the leading axes.
 Value matmul(Builder& b, Value lhs, Value rhs, bool transposed_lhs, bool transposed_rhs);

@@ -116,6 +116,53 @@ Value mirror_pad(Builder& b, Value x, const Ints& before, const Ints& after, boo
   return x;
 }
 
+Value dilate(Builder& b, Value x, const Ints& dilations, double filler) {
+  const int64_t rank = b.rank(x);
+  require(std::ssize(dilations) == rank, "it needs one dilation for each of the {} axes", rank);
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    require(dilations[axis] > 0, "the dilations must be positive, not {}", to_string(dilations));
+    Shape shape = b.shape(x);
+    if (dilations[axis] == 1 || shape[axis] == 0 || shape[axis] == 1) continue;
+    PadAttrs gaps{Shape(rank + 1, 0), Shape(rank + 1, 0), filler};
+    gaps.after[axis + 1] = dilations[axis] - 1;
+    x = b.emit(Op::pad, {b.reshape(x, with_unit_axis(shape, axis + 1))}, gaps);
+    shape[axis] = shape[axis] * dilations[axis];
+    x = b.slice(b.reshape(x, shape), axis, 0, shape[axis] - gaps.after[axis + 1]);
+  }
+  return x;
+}
+
+Value gather_batches(Builder& b, Value data, Value indices, int64_t axis, int64_t batch_axes) {
+  if (batch_axes == 0) return b.gather(data, indices, axis);
+  const Shape from = b.shape(data);
+  const Shape picks = b.shape(indices);
+  require(is_integer(b.dtype(indices)), "the indices must be integers, not {}", name_of(b.dtype(indices)));
+  require(batch_axes > 0 && batch_axes <= std::min(axis, std::ssize(picks)) &&
+              std::equal(from.begin(), from.begin() + batch_axes, picks.begin()),
+          "{} and {} do not share {} batch axes before axis {}", to_string(from), to_string(picks), batch_axes, axis);
+  const auto count = [](auto first, auto last) { return element_count(Shape(first, last)); };
+  const Dim batches = count(from.begin(), from.begin() + batch_axes);
+  const Dim outer = count(from.begin() + batch_axes, from.begin() + axis);
+  const Dim inner = count(from.begin() + axis + 1, from.end());
+  const Dim each = count(picks.begin() + batch_axes, picks.end());
+  Shape result(from.begin(), from.begin() + axis);
+  result.insert(result.end(), picks.begin() + batch_axes, picks.end());
+  result.insert(result.end(), from.begin() + axis + 1, from.end());
+
+  // The batches are laid end to end. A bad index must not reach a neighbour, so it becomes -1.
+  constexpr int64_t kMostBatches = 1 << 24;
+  if (batches.constant() > kMostBatches) unsupported("it has over {} batches; export a smaller model", kMostBatches);
+  const auto extent = static_cast<double>(from[axis].constant());
+  const Value index = b.reshape(b.cast(indices, DType::i64), {batches, each});
+  const Value batch = b.constant(Tensor::of_integers(DType::i64, {batches.constant(), 1}, iota(batches.constant())));
+  const Value is_valid = b.apply(Op::equal, {b.clamp(index, 0, std::max(extent - 1, 0.0)), index});
+  const Value place = b.apply(Op::add, {index, b.apply(Op::mul, batch, extent)});
+  const Value rows =
+      regroup(b, data, {batches, outer, from[axis], inner}, {1, 0, 2, 3}, {outer, batches * from[axis], inner});
+  const Value picked = b.gather(rows, b.apply(Op::select, {is_valid, place, b.scalar(DType::i64, -1)}), 1);
+  return b.reshape(b.transpose(picked, {1, 0, 2, 3}), result);
+}
+
 Value depth_to_space(Builder& b, Value image, int64_t block) {
   const Shape& s = image_shape(b, image);
   const Dim channels = exact_quotient(exact_quotient(s[3], block), block);

@@ -25,6 +25,12 @@ Value stack(Builder& b, Values parts, int64_t axis);
 /// `repeat_edge` is NumPy's "symmetric"; without it, "reflect".
 Value mirror_pad(Builder& b, Value x, const Ints& before, const Ints& after, bool repeat_edge);
 
+/// Puts `dilations[axis] - 1` copies of `filler` between neighbours.
+Value dilate(Builder& b, Value x, const Ints& dilations, double filler);
+
+/// A gather in which the first `batch_axes` axes of the data and of the indices go together.
+Value gather_batches(Builder& b, Value data, Value indices, int64_t axis, int64_t batch_axes);
+
 Value depth_to_space(Builder& b, Value image, int64_t block);
 Value space_to_depth(Builder& b, Value image, int64_t block);
 

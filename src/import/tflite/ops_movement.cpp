@@ -1,9 +1,12 @@
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 #include "import/common/geometry.h"
 #include "import/common/movement.h"
 #include "import/tflite/lowerings.h"
+#include "import/tflite/quantization.h"
+#include "import/tflite/quantized_conversion.h"
 #include "support/text.h"
 
 namespace kiln::tflite {
@@ -30,21 +33,36 @@ Value pad_with(Operator& op, Value x, const Margins& margins, double value) {
   return op.emit(Op::pad, {x}, PadAttrs{to_shape(margins.before), to_shape(margins.after), value});
 }
 
-void pad(Operator& op) {
+/// The stored value that stands for 0 in the output.
+double zero_of(const Operator& op) {
+  return op.output_info().is_quantized() ? static_cast<double>(affine_of(op.output_info()).zero_point) : 0;
+}
+
+/// Spreads input 0 out, with input 2 in the gaps. `spread` does that for a filler that is known now.
+void fill_gaps(Operator& op, const std::function<Value(Value, double)>& spread) {
   const Value x = op.input();
-  const Margins margins = read_margins(op, 1, op.rank(x), "paddings");
-  if (!op.has_input(2)) {
-    op.set_output(pad_with(op, x, margins, 0));
-    return;
-  }
   const Value filler = op.reshape(op.input(2), {});
   const Tensor* constant = op.graph().constant(filler);
   if (const std::optional<double> value = constant != nullptr ? constant->uniform_value() : std::nullopt) {
-    op.set_output(pad_with(op, x, margins, *value));
+    op.set_output(spread(x, *value));
     return;
   }
-  const Value inside = pad_with(op, op.filled(DType::boolean, op.shape(x), 1), margins, 0);
-  op.set_output(op.apply(Op::select, {inside, pad_with(op, x, margins, 0), filler}));
+  const Value inside = spread(op.filled(DType::boolean, op.shape(x), 1), 0);
+  op.set_output(op.apply(Op::select, {inside, spread(x, 0), filler}));
+}
+
+void pad(Operator& op) {
+  const Margins margins = read_margins(op, 1, op.rank(op.input()), "paddings");
+  if (op.has_input(2)) {
+    fill_gaps(op, [&](Value x, double filler) { return pad_with(op, x, margins, filler); });
+  } else {
+    op.set_output(pad_with(op, op.input(), margins, zero_of(op)));
+  }
+}
+
+void lower_dilate(Operator& op) {
+  const Ints dilations = op.integers(1, "dilations");
+  fill_gaps(op, [&](Value x, double filler) { return dilate(op, x, dilations, filler); });
 }
 
 void lower_mirror_pad(Operator& op) {
@@ -55,8 +73,15 @@ void lower_mirror_pad(Operator& op) {
 }
 
 void lower_concatenation(Operator& op) {
-  const Value joined = op.concat(op.inputs(), normalize_axis(op.options.integer(0), op.rank(op.input())));
-  op.set_output(activate(op, joined, 1));
+  const int64_t axis = normalize_axis(op.options.integer(0), op.rank(op.input()));
+  Values parts = op.inputs();
+  if (!op.output_info().is_quantized()) {
+    op.set_output(activate(op, op.concat(parts, axis), 1));
+    return;
+  }
+  if (op.options.choice(1) != 0) unsupported("it has a fused activation; export that as an operator of its own");
+  for (size_t i = 0; i < parts.size(); ++i) parts[i] = concatenated_part(op, i);
+  op.set_output(op.concat(parts, axis));
 }
 
 void lower_pack(Operator& op) {
@@ -137,8 +162,10 @@ void reverse(Operator& op) {
 }
 
 void lower_gather(Operator& op) {
-  if (op.options.integer(1) != 0) unsupported("it has batch_dims; export the model with a gather for each batch");
-  op.set_output(op.gather(op.input(0), op.input(1), normalize_axis(op.options.integer(0), op.rank(op.input()))));
+  const int64_t axis = normalize_axis(op.options.integer(0), op.rank(op.input()));
+  int64_t batch_axes = op.options.integer(1);
+  if (batch_axes < 0) batch_axes += op.rank(op.input(1));
+  op.set_output(gather_batches(op, op.input(0), op.input(1), axis, batch_axes));
 }
 
 void space_to_batch_nd(Operator& op) {
@@ -149,7 +176,7 @@ void space_to_batch_nd(Operator& op) {
     amounts->insert(amounts->begin(), 0);
     amounts->resize(op.rank(x), 0);
   }
-  op.set_output(space_to_batch(op, pad_with(op, x, margins, 0), block));
+  op.set_output(space_to_batch(op, pad_with(op, x, margins, zero_of(op)), block));
 }
 
 void batch_to_space_nd(Operator& op) {
@@ -164,26 +191,28 @@ void batch_to_space_nd(Operator& op) {
 using enum OptionsKind;
 
 constexpr Lowering kLowerings[] = {
-    {"BATCH_TO_SPACE_ND", 3, none, batch_to_space_nd},
-    {"CONCATENATION", kAnyNumber, concatenation, lower_concatenation},
+    {"BATCH_TO_SPACE_ND", 3, none, batch_to_space_nd, Takes::either},
+    {"CONCATENATION", kAnyNumber, concatenation, lower_concatenation, Takes::either},
     {"DEPTH_TO_SPACE", 1, depth_to_space,
-     [](Operator& op) { op.set_output(kiln::depth_to_space(op, op.input(), op.options.integer(0))); }},
-    {"GATHER", 2, gather, lower_gather},
-    {"MIRROR_PAD", 2, mirror_pad, lower_mirror_pad},
-    {"PACK", kAnyNumber, pack, lower_pack},
-    {"PAD", 3, none, pad},
-    {"PADV2", 3, none, pad},
-    {"REVERSE_V2", 2, none, reverse},
-    {"SLICE", 3, none, slice},
-    {"SPACE_TO_BATCH_ND", 3, none, space_to_batch_nd},
+     [](Operator& op) { op.set_output(kiln::depth_to_space(op, op.input(), op.options.integer(0))); }, Takes::either},
+    {"DILATE", 3, none, lower_dilate, Takes::either},
+    {"GATHER", 2, gather, lower_gather, Takes::either},
+    {"MIRROR_PAD", 2, mirror_pad, lower_mirror_pad, Takes::either},
+    {"PACK", kAnyNumber, pack, lower_pack, Takes::either},
+    {"PAD", 3, none, pad, Takes::either},
+    {"PADV2", 3, none, pad, Takes::either},
+    {"REVERSE_V2", 2, none, reverse, Takes::either},
+    {"SLICE", 3, none, slice, Takes::either},
+    {"SPACE_TO_BATCH_ND", 3, none, space_to_batch_nd, Takes::either},
     {"SPACE_TO_DEPTH", 1, space_to_depth,
-     [](Operator& op) { op.set_output(kiln::space_to_depth(op, op.input(), op.options.integer(0))); }},
-    {"SPLIT", 2, split, lower_split},
-    {"SPLIT_V", 3, split_v, lower_split_v},
-    {"STRIDED_SLICE", 4, strided_slice, lower_strided_slice},
-    {"TILE", 2, none, [](Operator& op) { op.set_output(tile(op, op.input(), op.integers(1, "multiples"))); }},
-    {"TRANSPOSE", 2, none, transpose},
-    {"UNPACK", 1, unpack, lower_unpack},
+     [](Operator& op) { op.set_output(kiln::space_to_depth(op, op.input(), op.options.integer(0))); }, Takes::either},
+    {"SPLIT", 2, split, lower_split, Takes::either},
+    {"SPLIT_V", 3, split_v, lower_split_v, Takes::either},
+    {"STRIDED_SLICE", 4, strided_slice, lower_strided_slice, Takes::either},
+    {"TILE", 2, none, [](Operator& op) { op.set_output(tile(op, op.input(), op.integers(1, "multiples"))); },
+     Takes::either},
+    {"TRANSPOSE", 2, none, transpose, Takes::either},
+    {"UNPACK", 1, unpack, lower_unpack, Takes::either},
 };
 
 }  // namespace

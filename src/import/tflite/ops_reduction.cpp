@@ -1,3 +1,7 @@
+#include "import/tflite/ops_reduction.h"
+
+#include <utility>
+
 #include "import/common/arithmetic.h"
 #include "import/common/geometry.h"
 #include "import/tflite/lowerings.h"
@@ -7,11 +11,19 @@ namespace {
 
 template <Op Kind>
 void reduce(Operator& op) {
+  const ReducedAxes reduced(op);
+  reduced.set_output(op.reduce(Kind, op.input(), reduced.axes));
+}
+
+void mean(Operator& op) {
   const Value x = op.input();
-  // LiteRT lets a scalar be reduced over any axis.
-  const Ints axes = op.rank(x) == 0 ? Ints{} : normalize_axes(op.integers(1, "axes"), op.rank(x));
-  const Value reduced = op.reduce(Kind, x, axes);
-  op.set_output(op.options.flag(0) ? reduced : op.reshape(reduced, without_axes(op.shape(x), axes)));
+  if (is_float(op.dtype(x))) {
+    reduce<Op::mean>(op);
+    return;
+  }
+  const ReducedAxes reduced(op);
+  const Value sums = op.reduce(Op::reduce_sum, op.cast(x, DType::i64), reduced.axes);
+  reduced.set_output(op.cast(op.apply(Op::div, sums, static_cast<double>(reduced.count)), op.dtype(x)));
 }
 
 void l2_normalization(Operator& op) {
@@ -39,16 +51,23 @@ using enum OptionsKind;
 constexpr Lowering kLowerings[] = {
     {"L2_NORMALIZATION", 1, l2_norm, l2_normalization},
     {"LOCAL_RESPONSE_NORMALIZATION", 1, local_response_norm, local_response_normalization},
-    {"MEAN", 2, reducer, reduce<Op::mean>},
+    {"MEAN", 2, reducer, mean},
     {"REDUCE_ALL", 2, reducer, reduce<Op::reduce_min>},
     {"REDUCE_ANY", 2, reducer, reduce<Op::reduce_max>},
-    {"REDUCE_MAX", 2, reducer, reduce<Op::reduce_max>},
-    {"REDUCE_MIN", 2, reducer, reduce<Op::reduce_min>},
+    {"REDUCE_MAX", 2, reducer, reduce<Op::reduce_max>, Takes::either},
+    {"REDUCE_MIN", 2, reducer, reduce<Op::reduce_min>, Takes::either},
     {"REDUCE_PROD", 2, reducer, reduce<Op::reduce_product>},
     {"SUM", 2, reducer, reduce<Op::reduce_sum>},
 };
 
 }  // namespace
+
+ReducedAxes::ReducedAxes(Operator& lowered) : op(lowered), kept_shape(op.shape(op.input())) {
+  // LiteRT lets a scalar be reduced over any axis.
+  if (!kept_shape.empty()) axes = normalize_axes(op.integers(1, "axes"), std::ssize(kept_shape));
+  for (const int64_t axis : axes) count = checked_mul(count, std::exchange(kept_shape[axis], 1).constant());
+  if (!op.options.flag(0)) kept_shape = without_axes(kept_shape, axes);
+}
 
 Lowerings reduction_lowerings() { return kLowerings; }
 

@@ -9,27 +9,38 @@
 namespace kiln::tflite {
 namespace {
 
+/// The input's shape in the model, without the axis that holds the two parts of a complex number.
+Shape input_shape(Operator& op) {
+  Shape shape = op.shape(op.input());
+  if (op.input_info(0).is_complex() && !shape.empty()) shape.pop_back();
+  return shape;
+}
+
+void set_reshaped(Operator& op, Shape shape) {
+  require(op.input_info(0).is_complex() == op.output_info().is_complex(), "only one of its ends is complex");
+  if (op.output_info().is_complex()) shape.emplace_back(2);
+  op.set_output(op.reshape(op.input(), std::move(shape)));
+}
+
 void lower_reshape(Operator& op) {
   Ints extents = op.options.integers(0);
   // Old converters wrote a scalar's shape as [0].
   if (extents == Ints{0}) extents.clear();
   if (op.has_input(1) && op.input_info(1).extents.size() == 1) extents = op.integers(1, "shape");
-  op.set_output(op.reshape(op.input(), complete_shape(op.shape(op.input()), extents)));
+  set_reshaped(op, complete_shape(input_shape(op), extents));
 }
 
 void lower_squeeze(Operator& op) {
-  const Shape& shape = op.shape(op.input());
+  const Shape shape = input_shape(op);
   Ints axes = normalize_axes(op.options.integers(0), std::ssize(shape));
   if (axes.empty()) {
     axes = iota(std::ssize(shape));
     std::erase_if(axes, [&](int64_t axis) { return shape[axis] != 1; });
   }
-  op.set_output(op.reshape(op.input(), without_axes(shape, axes)));
+  set_reshaped(op, without_axes(shape, axes));
 }
 
-void expand_dims(Operator& op) {
-  op.set_output(op.reshape(op.input(), with_unit_axis(op.shape(op.input()), op.integer(1, "axis"))));
-}
+void expand_dims(Operator& op) { set_reshaped(op, with_unit_axis(input_shape(op), op.integer(1, "axis"))); }
 
 void set_integers(Operator& op, Ints extents, const Ints& values) {
   op.set_output(op.constant(Tensor::of_integers(op.output_info().dtype(), std::move(extents), values)));
@@ -73,15 +84,18 @@ using enum OptionsKind;
 constexpr Lowering kLowerings[] = {
     {"BROADCAST_ARGS", 2, none, broadcast_args},
     {"BROADCAST_TO", 2, none,
-     [](Operator& op) { op.set_output(op.broadcast(op.input(), to_shape(op.integers(1, "shape")))); }},
-    {"EXPAND_DIMS", 2, none, expand_dims},
-    {"FILL", 2, none,
-     [](Operator& op) { op.set_output(op.broadcast(op.input(1), to_shape(op.integers(0, "shape")))); }},
+     [](Operator& op) { op.set_output(op.broadcast(op.input(), to_shape(op.integers(1, "shape")))); }, Takes::either},
+    {"EXPAND_DIMS", 2, none, expand_dims, Takes::either},
+    {"EXPAND_DIMS", 2, none, expand_dims, Takes::complex},
+    {"FILL", 2, none, [](Operator& op) { op.set_output(op.broadcast(op.input(1), to_shape(op.integers(0, "shape")))); },
+     Takes::either},
     {"RANGE", 3, none, range},
-    {"RANK", 1, none, [](Operator& op) { set_integers(op, {}, {op.rank(op.input())}); }},
-    {"RESHAPE", 2, reshape, lower_reshape},
-    {"SHAPE", 1, shape, lower_shape},
-    {"SQUEEZE", 1, squeeze, lower_squeeze},
+    {"RANK", 1, none, [](Operator& op) { set_integers(op, {}, {op.rank(op.input())}); }, Takes::either},
+    {"RESHAPE", 2, reshape, lower_reshape, Takes::either},
+    {"RESHAPE", 2, reshape, lower_reshape, Takes::complex},
+    {"SHAPE", 1, shape, lower_shape, Takes::either},
+    {"SQUEEZE", 1, squeeze, lower_squeeze, Takes::either},
+    {"SQUEEZE", 1, squeeze, lower_squeeze, Takes::complex},
     {"ZEROS_LIKE", 1, none,
      [](Operator& op) { op.set_output(op.filled(op.dtype(op.input()), op.shape(op.input()), 0)); }},
 };
