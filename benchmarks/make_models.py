@@ -8,9 +8,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-NETWORKS = {"mobilenet_v1": "MobileNet", "mobilenet_v2": "MobileNetV2", "resnet50": "ResNet50"}
-SIDE = 224
+ARCHITECTURES = {
+    "mobilenet_v1": ("MobileNet", 224),
+    "mobilenet_v2": ("MobileNetV2", 224),
+    "resnet50": ("ResNet50", 224),
+    "inception_v3": ("InceptionV3", 299),
+}
+INT8 = "_int8"
+NETWORKS = [*ARCHITECTURES, *(name + INT8 for name in ARCHITECTURES)]
+
+
+def random_images(count: int, side: int, seed: int) -> NDArray[np.float32]:
+    return np.random.default_rng(seed).uniform(-1, 1, (count, side, side, 3)).astype(np.float32)
 
 
 def build(name: str) -> Any:
@@ -19,8 +30,9 @@ def build(name: str) -> Any:
 
     keras.utils.set_random_seed(0)
     random = np.random.default_rng(0)
-    make = getattr(keras.applications, NETWORKS[name])
-    model = make(weights=None, input_tensor=keras.Input((SIDE, SIDE, 3), batch_size=1), classifier_activation=None)
+    application, side = ARCHITECTURES[name]
+    make = getattr(keras.applications, application)
+    model = make(weights=None, input_tensor=keras.Input((side, side, 3), batch_size=1), classifier_activation=None)
 
     # Untrained batch norms let the activations vanish, and then any answer would pass. With no momentum, one
     # batch sets their statistics.
@@ -28,14 +40,19 @@ def build(name: str) -> Any:
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.momentum = 0.0
             layer.beta.assign(random.normal(0.2, 0.2, layer.beta.shape))
-    model(random.uniform(-1, 1, (8, SIDE, SIDE, 3)).astype(np.float32), training=True)
+    model(random_images(8, side, 1), training=True)
     return model
 
 
-def convert(model: Any) -> bytes:
+def convert(model: Any, quantize: bool) -> bytes:
     import tensorflow as tf
 
     converter = tf.lite.TFLiteConverter.from_keras_model(model)
+    if quantize:
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        converter.representative_dataset = lambda: ([random_images(1, model.input_shape[1], seed)] for seed in range(2))
+        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+        converter.inference_input_type = converter.inference_output_type = tf.int8
     with contextlib.redirect_stdout(io.StringIO()):
         return bytes(converter.convert())
 
@@ -47,7 +64,7 @@ def main() -> None:
     arguments = parser.parse_args()
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
     partial = arguments.output.with_suffix(".partial")
-    partial.write_bytes(convert(build(arguments.name)))
+    partial.write_bytes(convert(build(arguments.name.removesuffix(INT8)), arguments.name.endswith(INT8)))
     partial.replace(arguments.output)
 
 

@@ -17,18 +17,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from numpy.typing import NDArray
 
 import tensorkiln as tk
-from make_models import NETWORKS
+from make_models import ARCHITECTURES, NETWORKS
 
 Arrays = list[NDArray[Any]]
 
 HERE = Path(__file__).resolve().parent
 MADE_MODELS = Path(os.environ.get("KILN_DEV_HOME", tempfile.gettempdir())) / "benchmark-models"
 PUBLIC_MODELS = HERE.parent.parent / "shared" / "models" / "tflite"
-PUBLIC_NAMES = ["mlperf_resnet8_float", "mlperf_vww_float"]
+GROUPS = {
+    "float": ["mobilenet_v1", "mobilenet_v2", "resnet50", "mlperf_resnet8_float", "mlperf_vww_float"],
+    "int8": [
+        f"{name}_int8" for name in (*ARCHITECTURES, "mlperf_anomaly", "mlperf_kws", "mlperf_resnet8", "mlperf_vww")
+    ],
+    "uint8": ["mobilenet_v2_100_224_uint8", "ssd_mobilenet_v1_coco_uint8"],
+}
 TOLERANCE = 1e-3  # Networks with random weights magnify rounding.
 TURN_SECONDS = 0.05
 
@@ -49,8 +55,8 @@ class Result:
 class Peer:
     """LiteRT as it comes, which means XNNPACK. Only `invoke` is timed."""
 
-    def __init__(self, path: Path, threads: int) -> None:
-        self._interpreter = Interpreter(str(path), num_threads=threads)
+    def __init__(self, path: Path, threads: int, kernels: Any = OpResolverType.AUTO) -> None:
+        self._interpreter = Interpreter(str(path), num_threads=threads, experimental_op_resolver_type=kernels)
         self._interpreter.allocate_tensors()
         self.invoke: Callable[[], None] = self._interpreter.invoke
 
@@ -77,20 +83,33 @@ def find_model(name: str) -> Path:
 def make_inputs(session: tk.Session, seed: int) -> Arrays:
     """Noise, the fainter the higher the seed, since a trained network may answer all noise of one strength alike."""
     random = np.random.default_rng(seed)
-    return [(random.uniform(-1, 1, port.shape) / (1 + seed)).astype(port.dtype) for port in session.inputs]
+    inputs = []
+    for port in session.inputs:
+        noise = random.uniform(-1, 1, port.shape) / (1 + seed)
+        if port.dtype.kind != "f":
+            limits = np.iinfo(port.dtype)
+            noise = np.interp(noise, (-1, 1), (limits.min, limits.max))
+        inputs.append(noise.astype(port.dtype))
+    return inputs
 
 
 def difference(got: Arrays, expected: Arrays) -> float:
     """The largest, as a share of its output's largest magnitude. NaN counts as infinitely far."""
-    shares = [np.abs(a - b.astype(np.float64)).max() / np.abs(b).max() for a, b in zip(got, expected, strict=True)]
+    pairs = [(a, b.astype(np.float64)) for a, b in zip(got, expected, strict=True)]
+    shares = [np.abs(a - b).max() / max(np.abs(b).max(), 1e-30) for a, b in pairs]
     return float(np.nan_to_num(np.max(shares), nan=np.inf))
 
 
-def check_outputs(name: str, session: tk.Session, peer: Peer) -> float:
+def check_outputs(path: Path, session: tk.Session, peer: Peer) -> float:
+    name, tolerance = path.stem, TOLERANCE
+    if any(port.scale for port in session.inputs):
+        # XNNPACK rounds differently from LiteRT's reference kernels, which are the ones to equal.
+        peer = Peer(path, 1, OpResolverType.BUILTIN_REF)
+        tolerance = 0 if all(port.scale for port in session.outputs) else 1e-5
     samples = [make_inputs(session, seed) for seed in range(2)]
     ours = [list(session.run(inputs).values()) for inputs in samples]
     error = max(difference(got, peer.run(inputs)) for got, inputs in zip(ours, samples, strict=True))
-    if error > TOLERANCE:
+    if error > tolerance:
         raise SystemExit(f"{name}: the outputs differ from LiteRT's by {error:.2g} of their largest magnitude")
     if difference(ours[0], ours[1]) <= 10 * max(error, 1e-5):
         raise SystemExit(f"{name}: the outputs do not depend on the input, so their agreeing proves nothing")
@@ -127,7 +146,7 @@ def race(path: Path, target: str, threads: int, seconds: float) -> Result:
 
         session = tk.Session(saved, threads=threads)
         peer = Peer(path, threads)
-        error = check_outputs(path.stem, session, peer)
+        error = check_outputs(path, session, peer)
         inputs = make_inputs(session, 0)
         peer.run(inputs)
         peak = measure_peak(saved)
@@ -166,24 +185,28 @@ def format_row(result: Result, width: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("models", nargs="*", help=f".tflite files, or any of {', '.join(NETWORKS)} (default: all)")
+    parser.add_argument("models", nargs="*", help=f".tflite files, or any of {', '.join([*GROUPS, *NETWORKS])}")
     parser.add_argument("--target", default="host")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=5, help="of timing for each model")
     parser.add_argument("--json", type=Path, help="also write the results to this file")
     arguments = parser.parse_args()
 
-    paths = [find_model(name) for name in arguments.models or [*NETWORKS, *(PUBLIC_NAMES * PUBLIC_MODELS.exists())]]
-    if missing := [path.stem for path in paths if not path.exists()]:
+    names = arguments.models or list(GROUPS)
+    groups = [GROUPS[name] for name in names if name in GROUPS] + [[name for name in names if name not in GROUPS]]
+    if missing := [name for name in groups[-1] if not find_model(name).exists()]:
         parser.error(f"no such model: {', '.join(missing)}")
-    width = max(len(path.stem) for path in paths)
+    # Without the public models, a group is its made ones.
+    races = [paths for group in groups if (paths := [path for name in group if (path := find_model(name)).exists()])]
+    width = max((len(path.stem) for paths in races for path in paths), default=0)
     print(f"{describe_cpu()}, target {arguments.target}, threads {arguments.threads}")
     print(f"{'model':<{width}} LiteRT ms   ours ms   ratio of peak    error  compile  non-weight scratch/live")
     results = []
-    for path in paths:
-        results.append(race(path, arguments.target, arguments.threads, arguments.seconds))
-        print(format_row(results[-1], width), flush=True)
-    print(f"geometric mean {statistics.geometric_mean(result.ratio for result in results):.2f}x")
+    for paths in races:
+        for path in paths:
+            results.append(race(path, arguments.target, arguments.threads, arguments.seconds))
+            print(format_row(results[-1], width), flush=True)
+        print(f"geometric mean {statistics.geometric_mean(result.ratio for result in results[-len(paths) :]):.2f}x")
     if arguments.json:
         arguments.json.write_text(json.dumps([asdict(result) for result in results], indent=2) + "\n")
 

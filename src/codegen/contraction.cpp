@@ -1,5 +1,6 @@
 // Convolutions and matrix products. Each step along the depth loads a row of the panel's weights, and adds it
-// to every pixel's sums, times that pixel's one input.
+// to every pixel's sums, times that pixel's input: one float, or a group of integers that fills a lane.
+#include "codegen/instructions.h"
 #include "codegen/stencil_tiles.h"
 
 namespace kiln::codegen {
@@ -16,19 +17,20 @@ class ContractionTile {
   void add_tap_row(Val tap_row, Ptr input, Ptr weights) const {
     const WindowAxis& window = stencil_.horizontal;
     const int64_t tap_stride = window.dilation * window.input_stride;
-    const int64_t depth = stencil_.depth;
+    const int64_t steps = stencil_.steps();
+    const int64_t step_stride = steps == 1 ? tap_stride : stencil_.group * stencil_.depth_stride;
     for (const TapGroup& group : tile_.tap_groups) {
-      const auto from_tap = [&](Val tap, int64_t length, int64_t stride) {
-        add_run({group, input + (tap * tap_stride + window.tap_offset(0)), stride,
-                 weights + tap * (depth * tile_.panel_width()), (tap_row * window.taps + tap) * depth},
+      const auto from_tap = [&](Val tap, int64_t length) {
+        add_run({group, input + (tap * tap_stride + window.tap_offset(0)), step_stride,
+                 weights + tap * (steps * weights_per_step()), (tap_row * window.taps + tap) * steps},
                 length);
       };
-      if (depth == 1 || tap_stride == depth * stencil_.depth_stride) {
-        // The taps' inputs follow each other in memory, so they are one long run.
-        from_tap(e_.index(group.first_tap), group.taps * depth, depth == 1 ? tap_stride : stencil_.depth_stride);
+      if (tap_stride == steps * step_stride) {
+        // The taps' inputs follow each other evenly, so they are one long run.
+        from_tap(e_.index(group.first_tap), group.taps * steps);
       } else {
         e_.loop(e_.index(group.first_tap), e_.index(group.first_tap + group.taps),
-                [&](Val tap) { from_tap(tap, depth, stencil_.depth_stride); });
+                [&](Val tap) { from_tap(tap, steps); });
       }
     }
   }
@@ -43,9 +45,11 @@ class ContractionTile {
     Val position;  // Within the filter.
   };
 
+  int64_t weights_per_step() const { return tile_.panel_width() * stencil_.group; }
+
   Run advanced(const Run& run, Val steps) const {
-    return {run.group, run.input + steps * run.input_stride, run.input_stride,
-            run.weights + steps * tile_.panel_width(), run.position + steps};
+    return {run.group, run.input + steps * run.input_stride, run.input_stride, run.weights + steps * weights_per_step(),
+            run.position + steps};
   }
 
   void add_run(const Run& run, int64_t length) const {
@@ -63,25 +67,47 @@ class ContractionTile {
     }
   }
 
+  /// The inputs of `steps` neighbouring steps, with one step's group in each lane.
+  Val load_inputs(Ptr first, int steps) const {
+    const int count = steps * static_cast<int>(stencil_.group);
+    const Val inputs = e_.load(first, {0, count, count});
+    return stencil_.group == 1 ? inputs : reinterpret(inputs, DType::i32);
+  }
+
+  /// One step's weights for each vector of the panel, as factors for inputs of `input_type`.
+  std::vector<Val> load_weights(Ptr row, DType input_type) const {
+    const int width = g_.schedule.lanes * static_cast<int>(stencil_.group);
+    // No load is narrower than 8 bytes if it can be helped.
+    const int together = width * size_of(row.dtype) < 8 ? 2 : 1;
+    std::vector<Val> weights;
+    for (int first = 0; first < std::ssize(tile_.pieces); first += together) {
+      const int count = std::min(together, static_cast<int>(tile_.pieces.size()) - first);
+      Val loaded = e_.load(row, {int64_t{first} * width, count * width, count * width});
+      if (input_type == DType::i16) loaded = convert(loaded, DType::i16) - stencil_.weight_zero_point;
+      for (int i = 0; i < count; ++i) weights.push_back(count == 1 ? loaded : lanes_of(loaded, i * width, width));
+    }
+    return weights;
+  }
+
   void add_steps(const Run& run, int64_t steps) const {
     const int lanes = g_.schedule.lanes;
     const int64_t pixel_stride = tile_.at.stride(kInputOperand, g_.kernel.x_axis());
-    const bool by_lane = e_.target().vectors.multiply_by_lane && run.input_stride == 1 && steps == lanes;
+    const bool by_lane = e_.target().vectors.multiply_by_lane && run.input_stride == stencil_.group && steps == lanes;
     std::vector<Val> input_vectors(tile_.pixels);
     for (int pixel = run.group.first_pixel; by_lane && pixel < run.group.end_pixel; ++pixel) {
-      input_vectors[pixel] = e_.load(run.input + pixel * pixel_stride, {0, lanes, lanes});
+      input_vectors[pixel] = load_inputs(run.input + pixel * pixel_stride, lanes);
     }
 
     for (int step = 0; step < steps; ++step) {
-      std::vector<Val> weights;
-      for (const Piece& piece : tile_.pieces) {
-        weights.push_back(e_.load(run.weights + step * tile_.panel_width(), {piece.start, lanes, lanes}));
-      }
+      const std::vector<Val> weights = load_weights(run.weights + step * weights_per_step(), run.input.dtype);
       for (int pixel = run.group.first_pixel; pixel < run.group.end_pixel; ++pixel) {
-        const Val input = by_lane ? e_.lane(input_vectors[pixel], step)
-                                  : e_.load(run.input + (pixel * pixel_stride + step * run.input_stride));
+        const Val one = by_lane ? e_.lane(input_vectors[pixel], step)
+                                : load_inputs(run.input + (pixel * pixel_stride + step * run.input_stride), 1);
+        const Val input = reinterpret(e_.splat(one, lanes), run.input.dtype);
         for (size_t i = 0; i < weights.size(); ++i) {
-          tile_.sum(pixel, i).set(e_.in_order(multiply_add(input, weights[i], tile_.sum(pixel, i).get())));
+          const Val sum = tile_.sum(pixel, i).get();
+          tile_.sum(pixel, i).set(e_.in_order(is_float(sum.dtype) ? multiply_add(input, weights[i], sum)
+                                                                  : add_dot_products(sum, input, weights[i])));
         }
       }
     }
@@ -98,13 +124,14 @@ class ContractionTile {
     const Schedule& schedule = g_.schedule;
     const int64_t tiles = product(std::span(g_.kernel.extents).first(g_.kernel.x_axis())) *
                           EvenSplit(g_.kernel.extents[g_.kernel.x_axis()], schedule.pixels).count;
-    const int64_t panel_size = stencil_.filter_size() * schedule.panel_width();
+    const int64_t panel_size = stencil_.packed_filter_size() * schedule.panel_width();
     const int64_t block_size = panel_size * schedule.panels_per_block;
-    const int64_t per_trip = ceil_div(schedule.unroll * schedule.panel_width(), tiles);
+    const int64_t per_trip = ceil_div(schedule.unroll * schedule.panel_width() * stencil_.group, tiles);
 
     const Ptr next_block = tile_.at[kWeightsOperand] + (e_.index(block_size) - tile_.panel * panel_size);
     const Val earlier_tiles = tile_.number * ceil_div(block_size, tiles);
-    const Val earlier_trips = (tile_.panel * stencil_.filter_size() + run.position) / schedule.unroll;
+    const Val earlier_trips =
+        (tile_.panel * (stencil_.packed_filter_size() / stencil_.group) + run.position) / schedule.unroll;
     return {next_block + (earlier_tiles + earlier_trips * per_trip), per_trip};
   }
 

@@ -80,6 +80,14 @@ std::vector<Piece> pieces_of(int64_t count, int lanes) {
   return pieces;
 }
 
+Val lanes_of(Val x, int first, int count) {
+  std::vector<int> lanes(count);
+  std::iota(lanes.begin(), lanes.end(), first);
+  return x.emitter->shuffle(x, x, lanes);
+}
+
+Val concatenate(Val a, Val b) { return a.emitter->shuffle(a, b, first_lanes(2 * a.lanes)); }
+
 Variable::Variable(Val initial) : slot_(initial) {
   llvm::BasicBlock& entry = initial.emitter->state_.function->getEntryBlock();
   slot_.handle = Builder(&entry, entry.begin()).CreateAlloca(to_llvm(initial)->getType());
@@ -199,7 +207,7 @@ void Emitter::store(Ptr run, Piece piece, int64_t stride, Val value) {
     b.CreateMaskedStore(to_llvm(value), to_llvm(first), alignment, to_llvm(lane_numbers(piece.lanes) < piece.count));
     return;
   }
-  if (piece.count < piece.lanes) value = shuffle(value, value, first_lanes(piece.count));
+  if (piece.count < piece.lanes) value = lanes_of(value, 0, piece.count);
   b.CreateAlignedStore(to_llvm(value), to_llvm(first), alignment);
 }
 
@@ -306,6 +314,22 @@ Val Emitter::in_order(Val x) {
   x.handle =
       state_.builder.CreateCall(llvm::InlineAsm::get(type, "", constraints, /*hasSideEffects=*/true), {to_llvm(x)});
   return x;
+}
+
+Val Emitter::call(const std::string& intrinsic, Val like, const std::vector<Val>& operands) {
+  Builder& b = state_.builder;
+  const llvm::Intrinsic::ID id = llvm::Intrinsic::lookupIntrinsicID(intrinsic);
+  if (id == llvm::Intrinsic::not_intrinsic) internal_error("an intrinsic is unknown");
+  std::vector<llvm::Value*> arguments;
+  for (const Val& operand : operands) {
+    llvm::Value* value = to_llvm(operand);
+    if (!llvm::Intrinsic::isOverloaded(id)) {
+      value = b.CreateBitCast(value, llvm::Intrinsic::getType(b.getContext(), id)->getParamType(arguments.size()));
+    }
+    arguments.push_back(value);
+  }
+  like.handle = b.CreateIntrinsic(to_llvm(like)->getType(), id, arguments);
+  return like;
 }
 
 Val Emitter::any(Val condition) {

@@ -103,6 +103,8 @@ class Emitter {
   /// The same vector, computed before anything that is emitted later. With every register in use, LLVM's own
   /// ordering would start on later work early, and spill.
   Val in_order(Val x);
+  /// One of LLVM's target intrinsics, whose result has the type of `like`. Operands are taken as bits.
+  Val call(const std::string& intrinsic, Val like, const std::vector<Val>& operands);
   /// Whether any lane is true.
   Val any(Val condition);
 
@@ -141,6 +143,11 @@ inline Val multiply_add(Val a, Val b, Val c) { return a.emitter->multiply_add(a,
 inline Val select(Val condition, Val a, Val b) { return a.emitter->select(condition, a, b); }
 inline Val convert(Val x, DType to) { return x.emitter->convert(x, to); }
 inline Val reinterpret(Val x, DType to) { return x.emitter->reinterpret(x, to); }
+
+/// `count` lanes from `first` on.
+Val lanes_of(Val x, int first, int count);
+inline Val half_of(Val x, int which) { return lanes_of(x, which * x.lanes / 2, x.lanes / 2); }
+Val concatenate(Val a, Val b);
 
 template <class T>
 concept Number = std::is_arithmetic_v<T>;

@@ -77,13 +77,7 @@ class Folder {
   Val fold_lanes(const std::vector<Val>& vectors) const {
     Val total =
         std::accumulate(vectors.begin() + 1, vectors.end(), vectors[0], [&](Val a, Val b) { return combine(a, b); });
-    while (total.lanes > 1) {
-      std::vector<int> lanes(total.lanes);
-      std::iota(lanes.begin(), lanes.end(), 0);
-      const size_t half = lanes.size() / 2;
-      total = combine(e_.shuffle(total, total, std::span(lanes).first(half)),
-                      e_.shuffle(total, total, std::span(lanes).last(half)));
-    }
+    while (total.lanes > 1) total = combine(half_of(total, 0), half_of(total, 1));
     return total;
   }
 
@@ -108,7 +102,7 @@ class Folder {
 
 void generate_map(const Generation& generation) {
   for_each_tile(generation, [&](const Cursor& at, const Pieces& pieces) {
-    for (const Piece& piece : pieces) generation.steps.finish(at, generation.schedule.vector_axis, piece);
+    generation.steps.finish({at, generation.schedule.vector_axis, pieces});
   });
 }
 
@@ -117,8 +111,7 @@ void generate_reduction(const Generation& generation) {
   for_each_tile(generation, [&](const Cursor& at, const Pieces& pieces) {
     std::vector<Val> totals = folder.fold(at[kInputOperand], pieces);
     if (generation.schedule.vectors_along_reduction) totals = {folder.fold_lanes(totals)};
-    for (size_t i = 0; i < pieces.size(); ++i)
-      generation.steps.finish(at, generation.schedule.vector_axis, pieces[i], totals[i]);
+    generation.steps.finish({at, generation.schedule.vector_axis, pieces, totals});
   });
 }
 

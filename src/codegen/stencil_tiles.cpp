@@ -138,7 +138,8 @@ class StencilLoops {
 
   Val initial_sum(const Cursor& at, const Piece& piece) const {
     if (stencil_.biased) return e_.load(at[kBiasOperand], piece, at.stride(kBiasOperand, kernel_.channel_axis()));
-    const DType dtype = kernel_.operands[kInputOperand].dtype;
+    const DType input = kernel_.operands[kInputOperand].dtype;
+    const DType dtype = stencil_.weighted() && is_integer(input) ? DType::i32 : input;
     return e_.constant(dtype, stencil_.kind == Stencil::Kind::max_pool ? lowest_of(dtype) : 0);
   }
 
@@ -150,18 +151,15 @@ class StencilLoops {
     }
 
     const WindowAxis& window = stencil_.vertical;
-    const int64_t weights_per_row = stencil_.horizontal.taps * stencil_.depth * tile.panel_width();
+    const int64_t weights_per_row = stencil_.horizontal.taps * stencil_.steps() * stencil_.group * tile.panel_width();
     e_.loop(row.first_tap, row.end_tap, [&](Val tap) {
       const Ptr input = tile.at[kInputOperand] + (tap * (window.dilation * window.input_stride) + window.tap_offset(0));
       body_(tile, tap, input, stencil_.weighted() ? tile.at[kWeightsOperand] + tap * weights_per_row : Ptr{});
     });
 
-    for (int pixel = 0; pixel < tile.pixels; ++pixel) {
-      const Cursor at = tile.at.moved(kernel_.x_axis(), int64_t{pixel});
-      for (size_t i = 0; i < tile.pieces.size(); ++i) {
-        g_.steps.finish(at, kernel_.channel_axis(), tile.pieces[i], tile.sum(pixel, i).get());
-      }
-    }
+    std::vector<Val> sums;
+    for (const Variable& sum : tile.sums) sums.push_back(sum.get());
+    g_.steps.finish({tile.at, kernel_.channel_axis(), tile.pieces, sums, kernel_.x_axis(), tile.pixels});
   }
 
   const Generation& g_;

@@ -32,7 +32,7 @@ struct Tile {
   Val panel{};  ///< Counts from the start of the block.
 
   const Variable& sum(int pixel, size_t piece) const { return sums[pixel * pieces.size() + piece]; }
-  /// The number of weights that one step of the depth has in this panel.
+  /// The panel's channels, with those that fill up its last vector.
   int64_t panel_width() const { return std::ssize(pieces) * pieces[0].lanes; }
 };
 

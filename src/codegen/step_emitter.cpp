@@ -1,6 +1,9 @@
 #include "codegen/step_emitter.h"
 
+#include <algorithm>
+
 #include "codegen/casts.h"
+#include "codegen/instructions.h"
 #include "codegen/math.h"
 
 namespace kiln::codegen {
@@ -15,23 +18,39 @@ Val divide_integers(Val a, Val b) {
 
 Val shift_count(Val count) { return min(max(count, 0), 8 * size_of(count.dtype) - 1); }
 
-Val rescale(Rounding rounding, Val x, Val multiplier, Val shift) {
-  const auto wide = [](Val value) { return convert(value, DType::i64); };
-  const Val one = x.emitter->index(1);
-  shift = min(max(shift, -31), 30);
-  if (rounding == Rounding::once) {
-    const Val dropped = wide(shift.like(31) - shift);
-    return convert((wide(x) * wide(multiplier) + (one << (dropped - 1))) >> dropped, DType::i32);
-  }
-  const Val high_half = (wide(x << max(shift, 0)) * wide(multiplier) + (int64_t{1} << 30)) >> 31;
-  const Val dropped = wide(max(-shift, 0));
-  const Val magnitude = (abs(high_half) + ((one << dropped) >> 1)) >> dropped;
-  return convert(select(high_half < 0, -magnitude, magnitude), DType::i32);
+struct Bounds {
+  double low;
+  double high;
+};
+
+Bounds bounds_of(const Kernel& kernel, const Step& clamp) {
+  return {kernel.steps[clamp.arguments[1]].number, kernel.steps[clamp.arguments[2]].number};
 }
 
-Val clamp(Val x, const Step& low, const Step& high) {
-  if (low.number > lowest_of(x.dtype)) x = max(x, low.number);
-  return high.number < highest_of(x.dtype) ? min(x, high.number) : x;
+Val clamp(Val x, Bounds bounds) {
+  if (bounds.low > lowest_of(x.dtype)) x = max(x, bounds.low);
+  return bounds.high < highest_of(x.dtype) ? min(x, bounds.high) : x;
+}
+
+/// Whether the step's only readers raise whatever is negative to zero or more.
+bool negatives_are_dropped(const Kernel& kernel, const Step& step) {
+  const auto index = static_cast<int>(&step - kernel.steps.data());
+  return &step != &kernel.steps.back() && std::ranges::all_of(kernel.steps, [&](const Step& reader) {
+    return std::ranges::count(reader.arguments, index) == 0 ||
+           (reader.op == Op::clamp && bounds_of(kernel, reader).low >= 0);
+  });
+}
+
+/// Narrowing with saturation is one instruction, and a clamp after it handles twice the lanes.
+Val cast_step(const Kernel& kernel, const Step& step, const std::vector<Val>& values) {
+  const Step& source = kernel.steps[step.arguments[0]];
+  const Bounds words = {INT16_MIN, INT16_MAX};
+  if (source.op == Op::clamp && source.dtype == DType::i32 && step.dtype == DType::i16) {
+    const Bounds bounds = bounds_of(kernel, source);
+    if (bounds.low >= words.low && bounds.high <= words.high)
+      return clamp(convert(clamp(values[source.arguments[0]], words), DType::i16), bounds);
+  }
+  return cast(values[step.arguments[0]], step.dtype);
 }
 
 Val apply(const Kernel& kernel, const Step& step, const std::vector<Val>& values) {
@@ -58,12 +77,14 @@ Val apply(const Kernel& kernel, const Step& step, const std::vector<Val>& values
     case Op::tanh: return tanh(x);
     case Op::sigmoid: return sigmoid(x);
     case Op::erf: return erf(x);
-    case Op::clamp: return clamp(x, kernel.steps[step.arguments[1]], kernel.steps[step.arguments[2]]);
-    case Op::cast: return cast(x, step.dtype);
+    case Op::clamp: return clamp(x, bounds_of(kernel, step));
+    case Op::cast: return cast_step(kernel, step, values);
     case Op::div: return is_float(x.dtype) ? x / argument(1) : divide_integers(x, argument(1));
     case Op::pow: return pow(x, argument(1));
     case Op::select: return select(x, argument(1), argument(2));
-    case Op::rescale: return rescale(step.rounding, x, argument(1), argument(2));
+    case Op::rescale:
+      return rescale(step.rounding, x, argument(1), argument(2),
+                     {step.highest_shift, negatives_are_dropped(kernel, step)});
     default: return x.emitter->binary(step.op, x, argument(1));
   }
 }
@@ -92,20 +113,44 @@ Val StepEmitter::gather(const Step& step, const Cursor& at, int axis, Piece piec
   return result;
 }
 
-void StepEmitter::finish(const Cursor& at, int axis, Piece piece, Val accumulator) const {
-  std::vector<Val> values;
-  const auto compute = [&](const Step& step) {
-    switch (step.kind) {
-      case Step::Kind::accumulator: return accumulator;
-      case Step::Kind::literal: return emitter_.constant(step.dtype, step.number);
-      case Step::Kind::load: return emitter_.load(at[step.operand], piece, at.stride(step.operand, axis));
-      case Step::Kind::gather: return gather(step, at, axis, piece, values[step.arguments[0]]);
-      case Step::Kind::apply: return apply(kernel_, step, values);
+void StepEmitter::finish_piece(const Patch& patch, Piece piece, const std::function<Val(int)>& accumulator_at) const {
+  std::vector<Val> values(kernel_.steps.size());
+  for (int position = 0; position < patch.positions; ++position) {
+    const Cursor at = patch.at.moved(patch.outer_axis, int64_t{position});
+    const auto compute = [&](const Step& step, Val previous) {
+      switch (step.kind) {
+        case Step::Kind::accumulator: return accumulator_at(position);
+        case Step::Kind::literal: return emitter_.constant(step.dtype, step.number);
+        case Step::Kind::load:
+          // LLVM cannot know that the stores in between leave a per-channel operand alone.
+          if (position > 0 && at.stride(step.operand, patch.outer_axis) == 0) return previous;
+          return emitter_.load(at[step.operand], piece, at.stride(step.operand, patch.axis));
+        case Step::Kind::gather: return gather(step, at, patch.axis, piece, values[step.arguments[0]]);
+        case Step::Kind::apply: return apply(kernel_, step, values);
+      }
+      internal_error("unknown kind of step");
+    };
+    for (size_t i = 0; i < values.size(); ++i) values[i] = compute(kernel_.steps[i], values[i]);
+    emitter_.store(at[kOutputOperand], piece, at.stride(kOutputOperand, patch.axis), values.back());
+  }
+}
+
+void StepEmitter::finish(const Patch& patch) const {
+  const bool narrows = size_of(kernel_.operands[kOutputOperand].dtype) < 4;
+  for (size_t i = 0; i < patch.pieces.size(); ++i) {
+    const auto accumulator = [&](int position, size_t piece) {
+      return patch.accumulators[position * patch.pieces.size() + piece];
+    };
+    const Piece& piece = patch.pieces[i];
+    // Two whole vectors narrow into one.
+    if (narrows && i + 1 < patch.pieces.size() && patch.pieces[i + 1].count == piece.lanes) {
+      finish_piece(patch, {piece.start, 2 * piece.lanes, 2 * piece.lanes},
+                   [&](int position) { return concatenate(accumulator(position, i), accumulator(position, i + 1)); });
+      ++i;
+    } else {
+      finish_piece(patch, piece, [&](int position) { return accumulator(position, i); });
     }
-    internal_error("unknown kind of step");
-  };
-  for (const Step& step : kernel_.steps) values.push_back(compute(step));
-  emitter_.store(at[kOutputOperand], piece, at.stride(kOutputOperand, axis), values.back());
+  }
 }
 
 }  // namespace kiln::codegen

@@ -4,18 +4,29 @@
 
 namespace kiln::codegen {
 
+/// Some vectors of results: `pieces` along `axis`, at each of `positions` places along `outer_axis`.
+struct Patch {
+  Cursor at;
+  int axis;
+  std::vector<Piece> pieces;
+  std::vector<Val> accumulators{};  ///< The core's, position by position; empty for a map.
+  int outer_axis = 0;
+  int positions = 1;
+};
+
 /// Emits a kernel's steps, the part that all generators share.
 class StepEmitter {
  public:
   StepEmitter(Emitter& emitter, const Kernel& kernel);
 
-  /// Computes and stores one vector of results, which lies along `axis` from `at`.
-  void finish(const Cursor& at, int axis, Piece piece, Val accumulator = {}) const;
+  /// Computes the patch and stores it.
+  void finish(const Patch& patch) const;
 
   /// The kernel's return value: nonzero if a gather met a bad index.
   Val status() const { return convert(bad_index_.get(), DType::i32); }
 
  private:
+  void finish_piece(const Patch& patch, Piece piece, const std::function<Val(int)>& accumulator_at) const;
   Val gather(const Step& step, const Cursor& at, int axis, Piece piece, Val index) const;
 
   Emitter& emitter_;

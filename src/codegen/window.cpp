@@ -2,6 +2,7 @@
 // each column is loaded once for all the pixels whose windows hold it.
 #include <map>
 
+#include "codegen/instructions.h"
 #include "codegen/stencil_tiles.h"
 
 namespace kiln::codegen {
@@ -53,8 +54,7 @@ class WindowTile {
       std::map<int64_t, Val> loaded_weights;
       const auto weight = [&](int64_t tap) {
         const auto [entry, is_new] = loaded_weights.try_emplace(tap);
-        if (is_new)
-          entry->second = e_.load(weights + tap * tile_.panel_width(), {piece.start, piece.lanes, piece.lanes});
+        if (is_new) entry->second = load_weights(weights + tap * tile_.panel_width(), piece);
         return entry->second;
       };
       for (const auto& [column, uses] : uses_by_column) {
@@ -62,10 +62,19 @@ class WindowTile {
         for (const auto [pixel, tap] : uses) {
           const Variable& sum = tile_.sum(pixel, i);
           sum.set(
-              e_.in_order(stencil_.weighted() ? multiply_add(value, weight(tap), sum.get()) : pool(sum.get(), value)));
+              e_.in_order(stencil_.weighted() ? add_product(sum.get(), value, weight(tap)) : pool(sum.get(), value)));
         }
       }
     }
+  }
+
+  Val load_weights(Ptr row, const Piece& piece) const {
+    const Val stored = e_.load(row, {piece.start, piece.lanes, piece.lanes});
+    return is_float(stored.dtype) ? stored : convert(stored, DType::i32) - stencil_.weight_zero_point;
+  }
+
+  static Val add_product(Val sum, Val value, Val weight) {
+    return is_float(sum.dtype) ? multiply_add(value, weight, sum) : add_narrow_products(sum, value, weight);
   }
 
   Val pool(Val total, Val value) const {

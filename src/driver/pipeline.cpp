@@ -47,6 +47,11 @@ Imported with_kernel_limits(Imported imported) {
   return imported;
 }
 
+std::optional<DType> dot_input_of(const Target& target) {
+  if (target.vectors.byte_dot == ByteDot::none) return std::nullopt;
+  return target.vectors.byte_dot == ByteDot::unsigned_by_signed ? DType::u8 : DType::i8;
+}
+
 }  // namespace
 
 Compilation::Compilation(ModelFile model, CompileOptions options)
@@ -75,7 +80,7 @@ const Imported& Compilation::imported() {
 }
 
 Module Compilation::optimize(Module module) {
-  const auto run = [&](std::string_view name, Graph (*pass)(const Graph&)) {
+  const auto run = [&](std::string_view name, const auto& pass) {
     for (Function& function : module.functions) function.body = pass(function.body);
     if (options_.verify_passes) verify(module);
     log_.finished(name, "kir", [&] { return print_module(module, LargeConstants::elided); });
@@ -91,8 +96,16 @@ Module Compilation::optimize(Module module) {
   run_if_enabled("remove_dead_code", remove_dead_code);
   run_if_enabled("fold_scales", fold_scales);
   run_if_enabled("fold_pads", fold_pads);
+  run_if_enabled("fold_tables", fold_tables);
   run("normalize_windows", normalize_windows);
   run("lower_tables", lower_tables);
+  run("lower_integer_contractions",
+      [&](const Graph& graph) { return lower_integer_contractions(graph, dot_input_of(target_)); });
+  run_if_enabled("remove_dead_code", remove_dead_code);
+  run_if_enabled("fold_constants", fold_constants);
+  run_if_enabled("store_in_readers_form", store_in_readers_form);
+  run_if_enabled("remove_dead_code", remove_dead_code);
+  run_if_enabled("simplify", simplify);
   run_if_enabled("remove_dead_code", remove_dead_code);
   return module;
 }

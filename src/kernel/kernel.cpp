@@ -19,8 +19,10 @@ std::string to_string(const Step& step) {
       return fmt::format("#{}[{}*{} below {}]", step.operand, arguments, step.stride, step.index_limit);
     case Step::Kind::apply: break;
   }
-  const std::string_view variant =
-      step.op == Op::rescale ? enum_names(step.rounding)[int{step.rounding == Rounding::twice}] : "";
+  const std::string variant =
+      step.op == Op::rescale
+          ? fmt::format("[{} {}]", enum_names(step.rounding)[static_cast<size_t>(step.rounding)], step.highest_shift)
+          : "";
   return fmt::format("{}{}({}):{}", name_of(step.op), variant, arguments, dtype);
 }
 
@@ -37,9 +39,9 @@ std::string core_text(const Kernel& kernel) {
                                              kiln::to_string(core.strides));
                         },
                         [](const Stencil& core) {
-                          return fmt::format(" y{} x{} depth {}*{}{}", to_string(core.vertical),
-                                             to_string(core.horizontal), core.depth, core.depth_stride,
-                                             core.biased ? " biased" : "");
+                          return fmt::format(" y{} x{} depth {}*{} by {}, weights less {}{}", to_string(core.vertical),
+                                             to_string(core.horizontal), core.depth, core.depth_stride, core.group,
+                                             core.weight_zero_point, core.biased ? " biased" : "");
                         },
                     },
                     kernel.core);

@@ -31,6 +31,7 @@ struct Step {
   std::vector<int> arguments{};  ///< Indices of earlier steps.
   Op op = Op::constant;
   Rounding rounding = Rounding::twice;
+  int highest_shift = 30;  ///< Of a rescale. If it is below 30, all shifts are known to be valid.
   double number = 0;
   int operand = 0;
   int64_t stride = 0;
@@ -83,10 +84,15 @@ struct Stencil {
   int64_t depth = 1;
   int64_t depth_stride = 0;
   bool biased = false;  ///< Sums start from the bias operand, not from zero.
+  /// One step along the depth takes this many neighbouring inputs. The last step may read beyond the depth.
+  int64_t group = 1;
+  int64_t weight_zero_point = 0;
 
   bool weighted() const { return kind == Kind::contraction || kind == Kind::depthwise; }
   /// The number of weights of one output channel.
   int64_t filter_size() const { return vertical.taps * horizontal.taps * depth; }
+  int64_t steps() const { return ceil_div(depth, group); }
+  int64_t packed_filter_size() const { return vertical.taps * horizontal.taps * steps() * group; }
 };
 
 /// The places in `Kernel::operands`. Those that a core lacks are left out; the steps' operands follow.

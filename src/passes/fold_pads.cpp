@@ -9,9 +9,9 @@ std::optional<Value> fold(Rewriter& r, const Node& node) {
   const Node* padding = r.graph().producer(node.inputs[0], Op::pad);
   if (padding == nullptr) return std::nullopt;
   const auto& [before, after, value] = padding->attrs<PadAttrs>();
-  if (value != 0 || before[0] + after[0] != 0 || before[3] + after[3] != 0) return std::nullopt;
-
   WindowAttrs window = node.attrs<WindowAttrs>();
+  const bool adds_nothing = value == static_cast<double>(window.input_zero_point);
+  if (!adds_nothing || before[0] + after[0] != 0 || before[3] + after[3] != 0) return std::nullopt;
   for (int axis = 0; axis < 2; ++axis) {
     window.pad_before[axis] = window.pad_before[axis] + before[axis + 1];
     window.pad_after[axis] = window.pad_after[axis] + after[axis + 1];

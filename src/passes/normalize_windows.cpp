@@ -20,7 +20,8 @@ std::optional<Value> normalize(Rewriter& r, const Node& node) {
   Values inputs = node.inputs;
 
   if (window.size[1] > kWidestClippedWindow && window.pad_before[1] + window.pad_after[1] != 0) {
-    const double value = node.op == Op::max_pool ? lowest_of(r.dtype(inputs[0])) : 0;
+    const double value =
+        node.op == Op::max_pool ? lowest_of(r.dtype(inputs[0])) : static_cast<double>(window.input_zero_point);
     const PadAttrs sides{{0, 0, window.pad_before[1], 0}, {0, 0, window.pad_after[1], 0}, value};
     inputs[0] = r.emit(Op::pad, {inputs[0]}, sides);
     window.pad_before[1] = window.pad_after[1] = 0;

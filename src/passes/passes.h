@@ -25,6 +25,18 @@ Graph fold_pads(const Graph& graph);
 /// channel, and very wide windows get their padding as a separate node.
 Graph normalize_windows(const Graph& graph);
 
+/// Makes one table of each chain of operators that leads from an 8-bit value to another, unless plain integer
+/// arithmetic does it faster.
+Graph fold_tables(const Graph& graph);
+
+/// Leaves integer contractions with the operands that the kernels take, and no input zero point: int16 inputs or,
+/// where the target multiplies bytes in fours, inputs of `dot_input` and int8 weights with no zero point either.
+Graph lower_integer_contractions(const Graph& graph, std::optional<DType> dot_input);
+
+/// Has each 8-bit value made directly in the form that a contraction reads, where `lower_integer_contractions`
+/// would have it converted. Other readers convert it back as they go.
+Graph store_in_readers_form(const Graph& graph);
+
 /// Turns each table into a gather from a constant.
 Graph lower_tables(const Graph& graph);
 

@@ -12,7 +12,9 @@ Graph rewrite(const Graph& graph, const Rule& rule) {
   Graph result;
   Rewriter rewriter(result);
   const std::vector<int> old_uses = graph.use_counts();
-  Values replacements(graph.value_count());
+  Values& replacements = rewriter.replacements_;
+  replacements.resize(graph.value_count());
+  rewriter.old_graph_ = &graph;
 
   const auto replace = [&](Value old, Value fresh) {
     if (result.type(fresh) != graph.type(old)) internal_error("a rewrite changed a value's type");
@@ -32,7 +34,7 @@ Graph rewrite(const Graph& graph, const Rule& rule) {
     for (const Graph& region : old.regions) node.regions.push_back(rewrite(region, rule));
 
     if (old.outputs.size() == 1) {
-      rewriter.result_type_ = &graph.type(old.output());
+      rewriter.old_node_ = &old;
       rewriter.set_provenance(old.provenance);
       if (const std::optional<Value> fresh = rule(rewriter, node)) {
         // A node that gives way to its own operand no longer uses it.

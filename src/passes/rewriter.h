@@ -21,8 +21,13 @@ class Rewriter : public Builder {
  public:
   using Builder::Builder;
 
-  /// The type of the node being rewritten.
-  const Type& result_type() const { return *result_type_; }
+  /// The node being rewritten as it stands in the old graph, and its type.
+  const Graph& old_graph() const { return *old_graph_; }
+  const Node& old_node() const { return *old_node_; }
+  const Type& result_type() const { return old_graph_->type(old_node_->output()); }
+
+  /// What an earlier value of the old graph has become.
+  Value replacement(Value old) const { return replacements_[old.id]; }
 
   /// The `op` node that makes `value`, if nothing but the node being rewritten needs it.
   const Node* sole_producer(Value value, Op op);
@@ -33,7 +38,9 @@ class Rewriter : public Builder {
  private:
   friend Graph rewrite(const Graph& graph, const Rule& rule);
 
-  const Type* result_type_ = nullptr;
+  const Graph* old_graph_ = nullptr;
+  const Node* old_node_ = nullptr;
+  Values replacements_;
   std::vector<int> uses_;  // By new value: the uses of the old values that it stands for.
 };
 

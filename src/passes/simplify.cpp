@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 
+#include "interpret/interpreter.h"
 #include "passes/passes.h"
 #include "passes/rewriter.h"
 
@@ -48,6 +49,17 @@ Result with_one_number(Rewriter& r, Op op, Value x, double number) {
   return std::nullopt;
 }
 
+/// Integers wrap, so their constants can be gathered without changing a bit.
+Result add_integers(Rewriter& r, Value x, const Tensor& addend) {
+  const Node* inner = r.sole_producer(x, Op::add);
+  const Tensor* earlier = inner != nullptr ? r.graph().constant(inner->inputs[1]) : nullptr;
+  if (earlier == nullptr) return std::nullopt;
+  const Tensor total = evaluate_node({Op::add}, {*earlier, addend})[0];
+  r.absorb(*inner);
+  if (total.uniform_value() == 0 && r.type(inner->inputs[0]) == r.result_type()) return inner->inputs[0];
+  return r.apply(Op::add, {inner->inputs[0], r.constant(total)});
+}
+
 Result arithmetic(Rewriter& r, const Node& node) {
   Value x = node.inputs[0];
   Value y = node.inputs[1];
@@ -59,6 +71,9 @@ Result arithmetic(Rewriter& r, const Node& node) {
   if (constant == nullptr) return std::nullopt;
   if (const std::optional<double> number = constant->uniform_value(); number && r.type(x) == r.result_type()) {
     if (const Result result = with_one_number(r, node.op, x, *number)) return result;
+  }
+  if (node.op == Op::add && is_integer(constant->dtype())) {
+    if (const Result result = add_integers(r, x, *constant)) return result;
   }
   if (node.op == Op::div) return divide_by_constant(r, x, *constant);
   if (node.op == Op::sub) return subtract_constant(r, x, *constant);

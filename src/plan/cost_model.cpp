@@ -54,6 +54,15 @@ Schedule schedule_grid(const Kernel& kernel, const Target& target) {
   return schedule;
 }
 
+/// A rescale is about ten instructions; most other steps are one or none.
+double step_count(const Kernel& kernel) {
+  return static_cast<double>(std::ssize(kernel.steps) + 9 * std::ranges::count(kernel.steps, Op::rescale, &Step::op));
+}
+
+int64_t weight_size(const Kernel& kernel) {
+  return std::get<Stencil>(kernel.core).weighted() ? size_of(kernel.operands[kWeightsOperand].dtype) : 0;
+}
+
 /// Rates the register tiles of one stencil.
 class TileModel {
  public:
@@ -63,7 +72,9 @@ class TileModel {
         width_(kernel.extents[kernel.x_axis()]),
         channels_(kernel.extents.back()),
         lanes_(lanes_for(channels_, target)),
-        epilogue_steps_(static_cast<double>(kernel.steps.size())) {}
+        weight_size_(weight_size(kernel)),
+        integer_(!is_float(kernel.operands[kInputOperand].dtype)),
+        epilogue_steps_(step_count(kernel)) {}
 
   Schedule best() const {
     Schedule schedule{.lanes = lanes_};
@@ -84,9 +95,20 @@ class TileModel {
  private:
   bool contracts() const { return stencil_.kind == Stencil::Kind::contraction; }
 
+  /// Whether each integer product takes a further instruction to add it to its sum.
+  bool adds_apart() const {
+    return integer_ && target_.vectors.word_group == 2 && target_.vectors.byte_dot == ByteDot::none;
+  }
+
+  /// The instructions that turn one vector of stored weights into factors.
+  double weight_preparation() const {
+    if (!integer_ || stencil_.group == 4) return 0;
+    return stencil_.weight_zero_point != 0 ? 2 : 1;
+  }
+
   int64_t registers(int pixels, int vectors) const {
     // A product needs a register of its own, and without three-operand instructions so does its factor's copy.
-    const int products = target_.vectors.fused_multiply_add ? 0 : 2;
+    const int products = target_.vectors.fused_multiply_add ? int{adds_apart()} : 2;
     const int sums = pixels * vectors;
     if (!contracts())
       return sums + (stencil_.weighted() ? std::min<int64_t>(stencil_.horizontal.taps, 7) : 1) + 2 + products;
@@ -97,8 +119,9 @@ class TileModel {
   double step_cycles(double pixels, double vectors) const {
     double arithmetic = pixels * vectors;
     double loads = vectors + (target_.vectors.multiply_by_lane ? pixels / 4 : pixels);
-    double latency = kMultiplyAddLatency;
-    double weight_bytes = vectors * lanes_ * sizeof(float);
+    double preparation = vectors * weight_preparation();
+    double latency = adds_apart() ? 1 : kMultiplyAddLatency;
+    double weight_bytes = vectors * static_cast<double>(lanes_ * stencil_.group * weight_size_);
     if (!contracts()) {
       const WindowAxis& x = stencil_.horizontal;
       const auto taps = static_cast<double>(x.taps);
@@ -106,18 +129,21 @@ class TileModel {
           (pixels - 1) * static_cast<double>(x.stride) + (taps - 1) * static_cast<double>(x.dilation) + 1;
       arithmetic *= taps;
       loads = vectors * (std::min(columns, pixels * taps) + (stencil_.weighted() ? taps : 0));
+      preparation = integer_ ? loads : 0;
       latency *= taps;
       weight_bytes = 0;
     }
-    if (channels_ * stencil_.filter_size() * int64_t{sizeof(float)} <= target_.caches.level1 / 2) weight_bytes = 0;
-    const double bound = std::max({arithmetic / kMultiplyAddsPerCycle, loads / kLoadsPerCycle, latency});
+    if (channels_ * stencil_.filter_size() * weight_size_ <= target_.caches.level1 / 2) weight_bytes = 0;
+    const double bound =
+        std::max({(arithmetic + preparation / 2) / kMultiplyAddsPerCycle, loads / kLoadsPerCycle, latency});
     // Work on other units overlaps with the bottleneck, but never entirely.
     return bound + 0.1 * loads + 0.25 * weight_bytes / kLevel2BytesPerCycle;
   }
 
   double tile_cycles(int64_t pixels, int64_t vectors) const {
     if (vectors == 0) return 0;
-    const auto steps = static_cast<double>(contracts() ? stencil_.filter_size() : stencil_.vertical.taps);
+    const auto steps =
+        static_cast<double>(contracts() ? stencil_.packed_filter_size() / stencil_.group : stencil_.vertical.taps);
     const double overhead = 8 + static_cast<double>(pixels * vectors) * epilogue_steps_ / 4;
     return steps * step_cycles(static_cast<double>(pixels), static_cast<double>(vectors)) + overhead;
   }
@@ -132,7 +158,9 @@ class TileModel {
     const double cycles = static_cast<double>(tiles.larger) * across_channels(tiles.size + 1) +
                           static_cast<double>(tiles.count - tiles.larger) * across_channels(tiles.size);
     // A cache line that two panels share may be gone by the time that the second needs it.
-    const bool splits_lines = vectors < all_vectors && int64_t{vectors} * lanes_ * sizeof(float) % kCacheLine != 0;
+    // Narrow results are packed two vectors at a time, so an odd vector costs them too.
+    const int64_t granule = integer_ ? 2 * lanes_ : kCacheLine / int64_t{sizeof(float)};
+    const bool splits_lines = vectors < all_vectors && int64_t{vectors} * lanes_ % granule != 0;
     return cycles * (splits_lines ? (contracts() ? 1.02 : 1.25) : 1);
   }
 
@@ -141,6 +169,8 @@ class TileModel {
   int64_t width_;
   int64_t channels_;
   int lanes_;
+  int64_t weight_size_;
+  bool integer_;
   double epilogue_steps_;
 };
 
@@ -157,7 +187,7 @@ Schedule schedule_stencil(const Kernel& kernel, const Target& target) {
   // A block's weights stay in the second-level cache, beside the next block's and the passing pixels.
   const int64_t tiles = rows * tiles_per_row;
   const int64_t panel_bytes =
-      std::max<int64_t>(stencil.filter_size(), 1) * schedule.panel_width() * int64_t{sizeof(float)};
+      std::max<int64_t>(stencil.packed_filter_size(), 1) * schedule.panel_width() * weight_size(kernel);
   const int64_t budget = tiles == 1 ? target.caches.level1 : target.caches.level2 / 4;
   schedule.panels_per_block = ceil_div(panels, ceil_div(panels, std::max<int64_t>(budget / panel_bytes, 1)));
   schedule.unroll = 4;

@@ -6,6 +6,14 @@
 namespace kiln {
 namespace {
 
+/// One of three bounds, so that layers whose shifts differ only in size still share a kernel.
+int classify_shifts(const Tensor* shifts) {
+  if (shifts == nullptr || shifts->size() == 0) return 30;
+  const auto [lowest, highest] = std::ranges::minmax(shifts->integers());
+  if (lowest < -31 || highest > 0) return 30;
+  return highest < 0 ? -1 : 0;
+}
+
 class EpilogueBuilder {
  public:
   EpilogueBuilder(const Graph& graph, std::span<const View> views, const View& output)
@@ -71,7 +79,10 @@ class EpilogueBuilder {
   int apply(const Node& node, DType dtype) {
     Step step{.kind = Step::Kind::apply, .dtype = dtype, .op = node.op};
     for (const Value input : node.inputs) step.arguments.push_back(step_of(input));
-    if (node.op == Op::rescale) step.rounding = node.attrs<RescaleAttrs>().rounding;
+    if (node.op == Op::rescale) {
+      step.rounding = node.attrs<RescaleAttrs>().rounding;
+      step.highest_shift = classify_shifts(graph_.constant(node.inputs[2]));
+    }
     if (node.op == Op::clamp) {
       step.arguments.push_back(literal(dtype, node.attrs<ClampAttrs>().low));
       step.arguments.push_back(literal(dtype, node.attrs<ClampAttrs>().high));
@@ -98,6 +109,8 @@ class EpilogueBuilder {
     for (int64_t i = 0; i < indices.rank(); ++i) data = data.with_axis(axis);
     for (int64_t i = 0; i < axis; ++i) indices = indices.with_axis(0);
     while (indices.rank() < data.rank()) indices = indices.with_axis(indices.rank());
+    if (!is_signed_integer(indices.dtype) && highest_of(indices.dtype) < static_cast<double>(step.index_limit))
+      step.index_limit = 0;
     step.arguments = {load(indices)};
     step.operand = operand(data);
     return add(std::move(step));

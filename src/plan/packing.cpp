@@ -1,5 +1,7 @@
 #include "plan/packing.h"
 
+#include <cstring>
+
 namespace kiln {
 namespace {
 
@@ -10,52 +12,77 @@ struct Copy {
   View to;
 };
 
-/// Moves `panels` panels of `channels` channels each, from channel `first` on, into rows of `width`.
-Copy panel_copy(const View& filter, const View& packed, int64_t first, int64_t panels, int64_t channels,
-                int64_t width) {
-  const int64_t axis = packed.rank() - 1;
-  Ints order = iota(axis + 1);
-  order.insert(order.end(), {axis + 2, axis + 3, axis + 4, axis + 1});
-  const View from = filter.sliced(axis, first, panels * channels).split(axis, channels).transposed(order);
+/// `count` runs of `length` positions from `first` on, each of which gets `room` positions.
+struct Runs {
+  int64_t first;
+  int64_t count;
+  int64_t length;
+  int64_t room;
+};
 
-  View to = packed.sliced(axis, first, 1).without_axis(axis);
-  Ints padded(from.extents.begin() + axis, from.extents.end());
-  padded.back() = width;
-  for (const int64_t stride : dense_strides(padded)) to.strides.push_back(stride);
+/// The whole runs of `length` within `extent`, and the rest with its room rounded up to `granule`.
+std::vector<Runs> runs_of(int64_t extent, int64_t length, int64_t granule) {
+  std::vector<Runs> runs;
+  const int64_t rest = extent % length;
+  if (extent >= length) runs.push_back({0, extent / length, length, length});
+  if (rest > 0) runs.push_back({extent - rest, 1, rest, round_up(rest, granule)});
+  return runs;
+}
+
+Copy panel_copy(const View& filter, const View& packed, const Stencil& stencil, const Runs& channels,
+                const Runs& depth) {
+  const int64_t axis = packed.rank() - 1;
+  const auto cut = [](const View& view, int64_t along, const Runs& runs) {
+    return view.sliced(along, runs.first, runs.count * runs.length).split(along, runs.length);
+  };
+  Ints order = iota(axis + 1);
+  order.insert(order.end(), {axis + 2, axis + 3, axis + 4, axis + 1, axis + 5});
+  const View from = cut(cut(filter, axis + 3, depth), axis, channels).transposed(order);
+
+  View to = packed.sliced(axis, channels.first, 1).without_axis(axis);
+  const Ints room = {channels.count, filter.extents[axis + 1], filter.extents[axis + 2], stencil.steps(), channels.room,
+                     stencil.group};
+  for (const int64_t stride : dense_strides(room)) to.strides.push_back(stride);
   to.extents = from.extents;
+  to.offset += depth.first * channels.room;
   return {from, to};
 }
 
 }  // namespace
 
-View allocate_packed(Launcher& launcher, const View& filter) {
+View allocate_packed(Launcher& launcher, const View& filter, const Stencil& stencil) {
   const int64_t channel_axis = filter.rank() - kFilterAxes - 1;
   const int64_t channels = filter.extents[channel_axis];
   Ints extents(filter.extents.begin(), filter.extents.begin() + channel_axis);
   extents.push_back(round_up(channels, launcher.target().vectors.lanes()));
-  extents.push_back(product(std::span(filter.extents).last(kFilterAxes)));
+  extents.push_back(stencil.packed_filter_size());
   const Space space = launcher.constant_behind(filter) != nullptr ? Space::weights : Space::scratch;
   return launcher.allocate(space, filter.dtype, extents)
       .without_axis(channel_axis + 1)
       .sliced(channel_axis, 0, channels);
 }
 
-void pack(Launcher& launcher, const View& filter, const View& packed, const Schedule& schedule) {
-  const int64_t width = schedule.panel_width();
-  const int64_t whole_panels = packed.extents.back() / width;
-  const int64_t rest = packed.extents.back() % width;
+void pack(Launcher& launcher, const View& filter, const View& packed, const Stencil& stencil,
+          const Schedule& schedule) {
   std::vector<Copy> copies;
-  if (whole_panels > 0) copies.push_back(panel_copy(filter, packed, 0, whole_panels, width, width));
-  if (rest > 0)
-    copies.push_back(panel_copy(filter, packed, whole_panels * width, 1, rest, round_up(rest, schedule.lanes)));
+  for (const Runs& channels : runs_of(packed.extents.back(), schedule.panel_width(), schedule.lanes)) {
+    for (const Runs& depth : runs_of(stencil.depth, stencil.group, stencil.group)) {
+      copies.push_back(panel_copy(filter, packed, stencil, channels, depth));
+    }
+  }
 
+  const int64_t size = launcher.buffer(packed).size;
+  const auto nothing = static_cast<int>(stencil.weight_zero_point);
   if (const Tensor* constant = launcher.constant_behind(filter)) {
-    launcher.buffer(packed).write = [source = constant->bytes(), copies](std::byte* destination) {
+    launcher.buffer(packed).write = [source = constant->bytes(), copies, size, nothing](std::byte* destination) {
+      if (nothing != 0) std::memset(destination, nothing, size);
       for (const auto& [from, to] : copies) copy_elements(source.data(), from, destination, to);
     };
-  } else {
-    for (const auto& [from, to] : copies) launcher.copy(from, to);
+    return;
   }
+  if (stencil.depth % stencil.group != 0)
+    launcher.fill({packed.buffer, packed.dtype, {size / size_of(packed.dtype)}, {1}}, nothing);
+  for (const auto& [from, to] : copies) launcher.copy(from, to);
 }
 
 }  // namespace kiln

@@ -1,5 +1,6 @@
-// Weights are stored in the order in which a stencil reads them: panel by panel of output channels, and
-// within a panel as [tap y, tap x, depth, channel]. The last panel is only as wide as its whole vectors.
+// Weights are stored in the order in which a stencil reads them: panel by panel of output channels, and within a
+// panel as [tap y, tap x, step along the depth, channel, place in the step's group]. The last panel is only as
+// wide as its whole vectors, and the last group is filled up with weights that add nothing.
 #pragma once
 
 #include "plan/launcher.h"
@@ -8,9 +9,9 @@ namespace kiln {
 
 /// Makes room for `filter`, which is [outer..., channel, tap y, tap x, depth]. The result is the view
 /// [outer..., channel] that locates the panel which starts at a channel.
-View allocate_packed(Launcher& launcher, const View& filter);
+View allocate_packed(Launcher& launcher, const View& filter, const Stencil& stencil);
 
 /// Fills `packed`: at compile time if the filter is constant, else by launching copies.
-void pack(Launcher& launcher, const View& filter, const View& packed, const Schedule& schedule);
+void pack(Launcher& launcher, const View& filter, const View& packed, const Stencil& stencil, const Schedule& schedule);
 
 }  // namespace kiln

@@ -41,6 +41,39 @@ void merge_pixel_axes(Draft& draft, Stencil& stencil) {
   stencil.horizontal = {extents[extents.size() - 2], draft.views[kInputOperand].strides[extents.size() - 2]};
 }
 
+/// A row of taps whose inputs follow each other is one longer depth, which wastes less of its last group.
+void merge_taps_into_depth(StencilLaunch& launch, int64_t width) {
+  Stencil& stencil = launch.stencil;
+  WindowAxis& window = stencil.horizontal;
+  const bool contiguous = window.dilation * window.input_stride == stencil.depth && stencil.depth_stride == 1;
+  if (!contiguous || window.pad != 0 || window.overhangs(width)) return;
+  Ints extents = launch.filter->extents;
+  extents.back() *= std::exchange(extents[extents.size() - 2], 1);
+  if (const std::optional<View> merged = launch.filter->reshaped(extents)) {
+    launch.filter = merged;
+    stencil.depth *= std::exchange(window.taps, 1);
+  }
+}
+
+int64_t group_for(const Launcher& launcher, DType input) {
+  if (is_float(input)) return 1;
+  return input == DType::i16 ? launcher.target().vectors.word_group : 4;
+}
+
+/// Integer kernels load several neighbours along the last axis at once, and so may read a little past its end.
+View readable_in_groups(Launcher& launcher, const View& input, int64_t depth) {
+  const int64_t group = group_for(launcher, input.dtype);
+  const bool overreads = depth % group != 0;
+  const bool is_dense = group == 1 || input.extents.back() == 1 || input.strides.back() == 1;
+  View result = input;
+  if (!is_dense || (overreads && launcher.buffer(input).space != Space::scratch)) {
+    result = launcher.allocate(Space::scratch, input.dtype, input.extents);
+    launcher.copy(input, result);
+  }
+  if (overreads) launcher.buffer(result).size += group * size_of(input.dtype);
+  return result;
+}
+
 void submit(Launcher& launcher, StencilLaunch launch) {
   auto& [stencil, epilogue, input, filter] = launch;
   Draft& draft = epilogue.draft;
@@ -48,10 +81,13 @@ void submit(Launcher& launcher, StencilLaunch launch) {
   const int64_t y_axis = std::ssize(extents) - 3;
   if (product(extents) == 0) return;
 
+  if (stencil.kind == Stencil::Kind::contraction) stencil.group = group_for(launcher, input.dtype);
+  if (stencil.depth % stencil.group != 0) merge_taps_into_depth(launch, extents[y_axis + 1]);
+
   std::vector<View> core_views = {input};
   View packed;
   if (filter) {
-    packed = allocate_packed(launcher, *filter);
+    packed = allocate_packed(launcher, *filter, stencil);
     core_views.push_back(packed.with_axis(y_axis).with_axis(y_axis).broadcast(extents));
   }
   if (epilogue.bias) core_views.push_back(*epilogue.bias);
@@ -65,7 +101,7 @@ void submit(Launcher& launcher, StencilLaunch launch) {
   }
   draft.core = stencil;
   const Schedule schedule = launcher.schedule(draft);
-  if (filter) pack(launcher, *filter, packed, schedule);
+  if (filter) pack(launcher, *filter, packed, stencil, schedule);
   launcher.launch(draft, schedule);
 }
 
@@ -82,13 +118,17 @@ View stepped(View image, const Stencil& stencil, const Ints& result_extents) {
   return image;
 }
 
+bool is_depthwise(const View& filter, int64_t groups) {
+  return groups > 1 && groups == filter.extents[0] && filter.extents[3] == 1;
+}
+
 /// `filter` is [channel, tap y, tap x, depth].
 void convolve(Launcher& launcher, StencilLaunch launch, const View& image, const View& filter, int64_t groups) {
   const Ints extents = launch.epilogue.draft.extents();
   const int64_t depth = filter.extents[3];
   if (product(extents) == 0) return;
   launch.input = stepped(image, launch.stencil, extents);
-  if (groups > 1 && groups == extents[3] && depth == 1) {
+  if (is_depthwise(filter, groups)) {
     launch.stencil.kind = Stencil::Kind::depthwise;
     launch.filter = filter.with_axis(0);
   } else {
@@ -134,6 +174,7 @@ void convolve_transposed(Launcher& launcher, const StencilLaunch& whole, const V
     const Phase vertical(whole.stencil.vertical, phase[0]);
     const Phase horizontal(whole.stencil.horizontal, phase[1]);
     StencilLaunch launch{{Stencil::Kind::contraction, vertical.window, horizontal.window}, whole.epilogue};
+    launch.stencil.weight_zero_point = whole.stencil.weight_zero_point;
     for (int axis = 0; axis < 2; ++axis) {
       const int64_t count = ceil_div(extents[axis + 1] - phase[axis], strides[axis]);
       launch.transform_result(
@@ -149,6 +190,7 @@ void multiply(Launcher& launcher, const Node& node, const View& lhs, const View&
   StencilLaunch launch{
       {.kind = Stencil::Kind::contraction, .depth = depth, .depth_stride = depth == 1 ? 1 : lhs.strides.back()},
       epilogue};
+  launch.stencil.weight_zero_point = node.attrs<MatMulAttrs>().weight_zero_point;
   launch.transform_result([&](const View& view) { return view.with_axis(rows); });
   const Ints& extents = launch.epilogue.draft.extents();
   launch.input = lhs.sliced(rows + 1, 0, 1).with_axis(rows).broadcast(extents);
@@ -164,13 +206,15 @@ void multiply(Launcher& launcher, const Node& node, const View& lhs, const View&
 
 void launch_stencil(Launcher& launcher, const Node& anchor, const std::vector<View>& inputs, const Epilogue& epilogue) {
   if (anchor.op == Op::matmul) {
-    multiply(launcher, anchor, inputs[0], inputs[1], epilogue);
+    multiply(launcher, anchor, readable_in_groups(launcher, inputs[0], inputs[0].extents.back()), inputs[1], epilogue);
     return;
   }
   const auto& window = anchor.attrs<WindowAttrs>();
-  const View& image = inputs[0];
+  const bool contracts = inputs.size() > 1 && !is_depthwise(inputs[1], window.groups);
+  const View image = contracts ? readable_in_groups(launcher, inputs[0], inputs[1].extents.back()) : inputs[0];
   StencilLaunch launch{{Stencil::Kind::contraction, window_axis(window, image, 0), window_axis(window, image, 1)},
                        epilogue};
+  launch.stencil.weight_zero_point = window.weight_zero_point;
   if (anchor.op == Op::conv) {
     convolve(launcher, std::move(launch), image, inputs[1], window.groups);
   } else if (anchor.op == Op::conv_transpose) {

@@ -39,6 +39,9 @@ Target make_target(Arch arch, std::string name, std::string cpu, const std::func
     }
   }
   target.vectors = widest_unit(target);
+  if (target.has("dotprod")) target.vectors.byte_dot = ByteDot::signed_by_signed;
+  if (target.has(target.has("avx512f") ? "avx512vnni" : "avxvnni"))
+    target.vectors.byte_dot = ByteDot::unsigned_by_signed;
   target.caches = typical_caches(target);
   return target;
 }

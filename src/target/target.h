@@ -8,6 +8,9 @@
 
 namespace kiln {
 
+/// An instruction that sums four products of an input byte and a weight byte into each 32-bit lane.
+enum class ByteDot : uint8_t { none, unsigned_by_signed, signed_by_signed };
+
 /// What the schedules and the generators know about an instruction set.
 struct VectorUnit {
   std::string_view name;
@@ -17,6 +20,9 @@ struct VectorUnit {
   bool multiply_by_lane = false;  ///< One factor of a multiply-add may be a single lane of a register.
   bool masked_memory = false;     ///< Loads and stores of the first few lanes cost no more than whole ones.
 
+  int word_group = 2;  ///< How many products of int16 one instruction sums into a lane.
+  ByteDot byte_dot = ByteDot::none;
+
   int lanes() const { return bytes / 4; }
 };
 
@@ -24,7 +30,7 @@ constexpr VectorUnit kSse{.name = "sse", .bytes = 16, .registers = 16, .fused_mu
 constexpr VectorUnit kAvx{.name = "avx", .bytes = 32, .registers = 16, .fused_multiply_add = false};
 constexpr VectorUnit kAvx2{.name = "avx2", .bytes = 32, .registers = 16};
 constexpr VectorUnit kAvx512{.name = "avx512", .bytes = 64, .registers = 32, .masked_memory = true};
-constexpr VectorUnit kNeon{.name = "neon", .bytes = 16, .registers = 32, .multiply_by_lane = true};
+constexpr VectorUnit kNeon{.name = "neon", .bytes = 16, .registers = 32, .multiply_by_lane = true, .word_group = 1};
 
 constexpr int64_t kCacheLine = 64;
 

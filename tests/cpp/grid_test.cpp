@@ -141,7 +141,7 @@ TEST_P(Grids, NanWinsEveryComparisonInEveryLane) {
   c.expect_compiled_matches(machine());
 }
 
-KILN_ON_EVERY_MACHINE(Grids);
+KILN_ON_FLOAT_MACHINES(Grids);
 
 }  // namespace
 }  // namespace kiln::test

@@ -39,7 +39,7 @@ function "main"
   output {name="y", alias="", scale=0, zero_point=0}
 graph (%0 "x": float32[n, h, 8, 1], %1: list<float16[2]>) {
   %2: float32[2, 1, 1, 1] = constant() {value=float32[2, 1, 1, 1] [0.1, -inf]}
-  %3 "y": float32[n, ((h + 1) / 2), 8, 2] = conv(%0, %2) {size=[1, 1], strides=[2, 1], dilations=[1, 1], pad_before=[0, 0], pad_after=[0, 0], groups=1} from [0]
+  %3 "y": float32[n, ((h + 1) / 2), 8, 2] = conv(%0, %2) {size=[1, 1], strides=[2, 1], dilations=[1, 1], pad_before=[0, 0], pad_after=[0, 0], groups=1, input_zero_point=0, weight_zero_point=0} from [0]
   %4: float32[1] = constant() {value=float32[1] "0100c07f"}
   %5: float32[16 * ((h + 1) / 2) * n] = reshape(%3) {shape=[16 * ((h + 1) / 2) * n]}
   return (%5)

@@ -57,7 +57,7 @@ TEST_P(Math, Pow) {
   expect_close(1e-5, 2 * FLT_MIN);
 }
 
-KILN_ON_EVERY_MACHINE(Math);
+KILN_ON_FLOAT_MACHINES(Math);
 
 }  // namespace
 }  // namespace kiln::test

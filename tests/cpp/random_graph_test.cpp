@@ -18,7 +18,7 @@ TEST_P(RandomGraphs, CompiledMatchesInterpreted) {
   }
 }
 
-KILN_ON_EVERY_MACHINE(RandomGraphs);
+KILN_ON_FLOAT_MACHINES(RandomGraphs);
 
 TEST(RandomGraph, EachPassCanBeLeftOut) {
   for (const OptionalPass& pass : optional_passes()) {

@@ -130,7 +130,7 @@ TEST_P(Stencils, BlocksPrefetchAndThreads) {
   c.expect_compiled_matches(cramped);
 }
 
-KILN_ON_EVERY_MACHINE(Stencils);
+KILN_ON_FLOAT_MACHINES(Stencils);
 
 }  // namespace
 }  // namespace kiln::test

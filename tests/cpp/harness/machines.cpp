@@ -18,6 +18,7 @@ Machine make_machine(std::string name, std::string_view target_name) {
   const bool has_features = std::ranges::all_of(target.features, [&](const Feature& f) { return host.has(f.name); });
   if (target.arch == host.arch && has_features) return {std::move(name), target, Machine::Way::native};
   if (target.arch == Arch::aarch64) return {std::move(name), target, Machine::Way::qemu};
+  // A CPU with AVX-512 VNNI has the 256-bit instructions too, in another encoding.
   target.arch = host.arch;
   target.cpu = host.cpu;
   target.features = host.features;
@@ -69,10 +70,10 @@ Tensors Machine::run(const Module& module, const Tensors& inputs, CompileOptions
 
 const std::vector<Machine>& machines() {
   static const std::vector<Machine> kMachines = {
-      make_machine("sse2", "x86-64"),
-      make_machine("avx2", "x86-64-v3"),
-      make_machine("avx512", "x86-64-v4"),
-      make_machine("neon", "aarch64"),
+      make_machine("sse2", "x86-64"),        make_machine("avx2", "x86-64-v3"),
+      make_machine("avx512", "x86-64-v4"),   make_machine("neon", "aarch64"),
+      make_machine("avxvnni", "alderlake"),  make_machine("avx512vnni", "cascadelake"),
+      make_machine("dotprod", "cortex-a76"),
   };
   return kMachines;
 }

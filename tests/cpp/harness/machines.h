@@ -32,9 +32,14 @@ class OnEveryMachine : public testing::TestWithParam<size_t> {
   static int lanes() { return machine().target.vectors.lanes(); }
 };
 
-#define KILN_ON_EVERY_MACHINE(Suite)                                              \
-  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Range(size_t{0}, machines().size()), \
+/// The machines after these differ from them only in their integer instructions.
+constexpr size_t kFloatMachines = 4;
+
+#define KILN_ON_MACHINES(Suite, count)                                \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Range(size_t{0}, count), \
                            [](const auto& test) { return machines()[test.param].name; })
+#define KILN_ON_EVERY_MACHINE(Suite) KILN_ON_MACHINES(Suite, machines().size())
+#define KILN_ON_FLOAT_MACHINES(Suite) KILN_ON_MACHINES(Suite, kFloatMachines)
 
 /// Whether `./dev test --full` asked for the long sweeps.
 bool full_sweeps();

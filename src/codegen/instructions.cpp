@@ -1,0 +1,140 @@
+#include "codegen/instructions.h"
+
+namespace kiln::codegen {
+namespace {
+
+bool is_neon(Val x) { return x.emitter->target().arch == Arch::aarch64; }
+
+int64_t bytes_of(Val x) { return x.lanes * size_of(x.dtype); }
+
+/// Applies `instruction` to each register's worth of its operands.
+template <class Instruction, class... More>
+Val by_register(int64_t register_bytes, const Instruction& instruction, Val first, More... more) {
+  if (bytes_of(first) <= register_bytes) return instruction(first, more...);
+  const auto half = [&](int which) {
+    return by_register(register_bytes, instruction, half_of(first, which), half_of(more, which)...);
+  };
+  return concatenate(half(0), half(1));
+}
+
+int64_t integer_register_bytes(const Target& target) {
+  if (target.has("avx512bw")) return 64;
+  return target.has("avx2") ? 32 : 16;
+}
+
+Val spelled_out_dot(Val sums, Val inputs, Val weights) {
+  Emitter& e = *sums.emitter;
+  const int group = inputs.lanes / sums.lanes;
+  const Val products = convert(inputs, DType::i32) * convert(weights, DType::i32);
+  for (int member = 0; member < group; ++member) {
+    std::vector<int> lanes(sums.lanes);
+    for (int lane = 0; lane < sums.lanes; ++lane) lanes[lane] = lane * group + member;
+    sums = sums + e.shuffle(products, products, lanes);
+  }
+  return sums;
+}
+
+Val x86_dot(Val sums, Val inputs, Val weights) {
+  Emitter& e = *sums.emitter;
+  const std::string bits = std::to_string(8 * bytes_of(sums));
+  const bool has_vnni = e.target().has("avx512vnni") || e.target().has("avxvnni");
+  if (inputs.dtype == DType::u8 && has_vnni)
+    return e.call("llvm.x86.avx512.vpdpbusd." + bits, sums, {sums, inputs, weights});
+  if (inputs.dtype != DType::i16 || inputs.lanes != 2 * sums.lanes) return spelled_out_dot(sums, inputs, weights);
+  if (has_vnni) return e.call("llvm.x86.avx512.vpdpwssd." + bits, sums, {sums, inputs, weights});
+  // Not vpmaddubsw, whose 16-bit sums saturate.
+  const char* narrower = bits == "256" ? "llvm.x86.avx2.pmadd.wd" : "llvm.x86.sse2.pmadd.wd";
+  return sums + e.call(bits == "512" ? "llvm.x86.avx512.pmaddw.d.512" : narrower, sums, {inputs, weights});
+}
+
+Val neon_dot(Val sums, Val inputs, Val weights) {
+  Emitter& e = *sums.emitter;
+  if (inputs.dtype != DType::i8 || !e.target().has("dotprod")) return spelled_out_dot(sums, inputs, weights);
+  return e.call("llvm.aarch64.neon.sdot.v4i32.v16i8", sums, {sums, inputs, weights});
+}
+
+Val wide(Val x) { return convert(x, DType::i64); }
+
+/// An int32 vector's even and odd lanes as int64, each in the place of its pair. From these x86 multiplies
+/// without moving any lane far.
+std::array<Val, 2> even_and_odd(Val x) {
+  if (x.lanes == 1) return {wide(x), wide(x)};
+  const Val pairs = reinterpret(x, DType::i64);
+  return {(pairs << 32) >> 32, pairs >> 32};
+}
+
+/// Bits `lowest_bit` to `lowest_bit + 31` of x * multiplier + addend(shift), where `lowest_bit` is 31 or 32.
+template <class Addend>
+Val product_bits(Val x, Val multiplier, Val shift, const Addend& addend, int lowest_bit) {
+  Emitter& e = *x.emitter;
+  if (x.lanes == 1) return convert((wide(x) * wide(multiplier) + addend(wide(shift))) >> lowest_bit, DType::i32);
+  const auto sum = [&](int which) {
+    const Val total = even_and_odd(x)[which] * even_and_odd(multiplier)[which] + addend(even_and_odd(shift)[which]);
+    return reinterpret(total, DType::u64);
+  };
+  std::vector<int> lanes(x.lanes);
+  for (int lane = 0; lane < x.lanes; ++lane) lanes[lane] = lane + (lane % 2) * x.lanes;
+  return e.shuffle(reinterpret(sum(0) >> lowest_bit, DType::i32), reinterpret(sum(1) << (32 - lowest_bit), DType::i32),
+                   lanes);
+}
+
+/// (x * multiplier + 2^30) >> 31.
+Val rounded_high_product(Val x, Val multiplier) {
+  Emitter& e = *x.emitter;
+  if (is_neon(x) && x.lanes >= 4) {
+    const auto sqrdmulh = [&](Val a, Val b) { return e.call("llvm.aarch64.neon.sqrdmulh.v4i32", a, {a, b}); };
+    return by_register(16, sqrdmulh, x, e.splat(multiplier, x.lanes));
+  }
+  return product_bits(x, multiplier, multiplier.like(0), [&](Val /*shift*/) { return e.index(int64_t{1} << 30); }, 31);
+}
+
+/// x / 2^count, with ties upward. The count is at least 1, and x is below the largest int32.
+Val shift_right_rounding(Val x, Val count) {
+  Emitter& e = *x.emitter;
+  if (!is_neon(x) || x.lanes < 4) return ((x >> (count - 1)) + 1) >> 1;
+  const auto srshl = [&](Val a, Val b) { return e.call("llvm.aarch64.neon.srshl.v4i32", a, {a, b}); };
+  return by_register(16, srshl, x, e.splat(-count, x.lanes));
+}
+
+Val rescale_twice(Val x, Val multiplier, Val shift, RescaleFacts facts) {
+  Emitter& e = *x.emitter;
+  if (facts.highest_shift < 0 && facts.negatives_are_dropped && !is_neon(x)) {
+    // For a result that is not negative, the two roundings are one addition.
+    const auto both_halves = [&](Val wide_shift) {
+      return (e.index(int64_t{1} << 30) << -wide_shift) + (int64_t{1} << 30);
+    };
+    return product_bits(x, multiplier, shift, both_halves, 32) >> (-shift - 1);
+  }
+  const Val high = rounded_high_product(facts.highest_shift > 0 ? x << max(shift, 0) : x, multiplier);
+  // One less than a negative number has its ties go away from zero.
+  const Val nudged = facts.negatives_are_dropped ? high : high + (high >> 31);
+  if (facts.highest_shift < 0) return shift_right_rounding(nudged, -shift);
+  return select(shift < 0, shift_right_rounding(nudged, max(-shift, 1)), high);
+}
+
+}  // namespace
+
+Val add_dot_products(Val sums, Val inputs, Val weights) {
+  return by_register(integer_register_bytes(sums.emitter->target()), is_neon(sums) ? neon_dot : x86_dot, sums, inputs,
+                     weights);
+}
+
+Val add_narrow_products(Val sums, Val inputs, Val weights) {
+  Emitter& e = *sums.emitter;
+  inputs = e.splat(inputs, sums.lanes);
+  if (is_neon(sums)) return add_dot_products(sums, inputs, convert(weights, DType::i16));
+  // Each input is paired with a zero, so the upper half of its weight does not matter.
+  const Val pairs = reinterpret(convert(convert(inputs, DType::u16), DType::i32), DType::i16);
+  return add_dot_products(sums, pairs, reinterpret(weights, DType::i16));
+}
+
+Val rescale(Rounding rounding, Val x, Val multiplier, Val shift, RescaleFacts facts) {
+  Emitter& e = *x.emitter;
+  x = e.splat(x, std::max({x.lanes, multiplier.lanes, shift.lanes}));
+  if (facts.highest_shift >= 30) shift = min(max(shift, -31), 30);
+  if (rounding == Rounding::twice) return rescale_twice(x, multiplier, shift, facts);
+  const Val dropped = wide(shift.like(31) - shift);
+  return convert((wide(x) * wide(multiplier) + (e.index(1) << (dropped - 1))) >> dropped, DType::i32);
+}
+
+}  // namespace kiln::codegen

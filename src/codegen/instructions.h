@@ -1,0 +1,25 @@
+// The few integer instructions that generic arithmetic would not reliably turn into. Each works on any target:
+// one that lacks the instruction gets its meaning spelled out.
+#pragma once
+
+#include "codegen/emitter.h"
+
+namespace kiln::codegen {
+
+/// Adds to each int32 lane of `sums` the products of its group of neighbouring lanes of `inputs` and `weights`:
+/// one or two int16 of each, or four bytes.
+Val add_dot_products(Val sums, Val inputs, Val weights);
+
+/// Adds int16 `inputs` times int32 `weights`, which must fit in int16, lane by lane.
+Val add_narrow_products(Val sums, Val inputs, Val weights);
+
+/// What is known of a rescale's operands, which saves instructions.
+struct RescaleFacts {
+  int64_t highest_shift;
+  bool negatives_are_dropped;  ///< A result below zero may be any number that is not above zero.
+};
+
+/// The IR's `rescale`.
+Val rescale(Rounding rounding, Val x, Val multiplier, Val shift, RescaleFacts facts);
+
+}  // namespace kiln::codegen
