@@ -6,24 +6,27 @@ set(public_header ${PROJECT_SOURCE_DIR}/include/kiln_runtime.h)
 set(embedded_files ${public_header})
 
 set(KILN_RUNTIME_FLAGS -std=c++20 -O2 -fPIC -ffreestanding -fno-exceptions -fno-rtti -fno-stack-protector
-                       -fno-asynchronous-unwind-tables -I${PROJECT_SOURCE_DIR}/include)
+                       -fno-asynchronous-unwind-tables -ffp-contract=off -I${PROJECT_SOURCE_DIR}/include)
 set(flags_aarch64 -mno-outline-atomics)
 set(soname_libc libc.so.6)
+set(soname_libm libm.so.6)
 set(soname_libpthread libpthread.so.0)
 
 foreach(arch x86_64 aarch64)
   set(triple --target=${arch}-unknown-linux-gnu)
-  set(bitcode ${embedded_dir}/${arch}-runtime.bc)
-  add_custom_command(
-    OUTPUT ${bitcode}
-    COMMAND ${KILN_CLANGXX} ${triple} ${KILN_RUNTIME_FLAGS} ${flags_${arch}} -nostdlibinc -Wall -Wextra -emit-llvm -c
-            executor.cpp -o ${bitcode}
-    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/runtime
-    DEPENDS ${PROJECT_SOURCE_DIR}/runtime/executor.cpp ${runtime_headers} ${public_header}
-    COMMENT "Building the runtime for ${arch}")
-  list(APPEND embedded_files ${bitcode})
+  foreach(part executor routines)
+    set(bitcode ${embedded_dir}/${arch}-${part}.bc)
+    add_custom_command(
+      OUTPUT ${bitcode}
+      COMMAND ${KILN_CLANGXX} ${triple} ${KILN_RUNTIME_FLAGS} ${flags_${arch}} -nostdlibinc -Wall -Wextra -emit-llvm -c
+              ${part}.cpp -o ${bitcode}
+      WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/runtime
+      DEPENDS ${PROJECT_SOURCE_DIR}/runtime/${part}.cpp ${runtime_headers} ${public_header}
+      COMMENT "Building the ${part} for ${arch}")
+    list(APPEND embedded_files ${bitcode})
+  endforeach()
 
-  foreach(stub libc libpthread)
+  foreach(stub libc libm libpthread)
     set(library ${embedded_dir}/${arch}-${stub}.so)
     add_custom_command(
       OUTPUT ${library}
@@ -46,5 +49,6 @@ add_library(kiln_embedded OBJECT ${KILN_EMBEDDED_SOURCE})
 target_include_directories(kiln_embedded PRIVATE ${PROJECT_SOURCE_DIR}/src)
 
 # Never built: it puts the runtime into compile_commands.json, for editors and clang-tidy.
-add_library(kiln_runtime_for_tools OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/runtime/executor.cpp)
+add_library(kiln_runtime_for_tools OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/runtime/executor.cpp
+                                                           ${PROJECT_SOURCE_DIR}/runtime/routines.cpp)
 target_compile_options(kiln_runtime_for_tools PRIVATE ${KILN_RUNTIME_FLAGS})

@@ -65,6 +65,9 @@ typedef struct kiln_model kiln_model;
 /* Later versions only add to the end of kiln_model and kiln_options. */
 #define KILN_ABI_VERSION 1
 
+#ifndef KILN_OPERATOR_TYPES
+#define KILN_OPERATOR_TYPES
+
 typedef enum kiln_dtype {
   KILN_BOOL,
   KILN_INT8,
@@ -92,6 +95,23 @@ typedef struct kiln_port {
   double scale;         /* real = scale * (stored - zero_point); 0 if not quantised. */
   int64_t zero_point;
 } kiln_port;
+
+/* One use of a custom operator in a model. Its ports have no names. */
+typedef struct kiln_custom_node {
+  const kiln_port* inputs;
+  const kiln_port* outputs;
+  int32_t input_count;
+  int32_t output_count;
+  const void* options; /* The node's bytes from the model, aligned for any type. */
+  int64_t options_size;
+} kiln_custom_node;
+
+/* Computes a custom operator: reads the inputs, fills every output and returns 0. Any other value ends the run with
+ * the status code KILN_CUSTOM_FAILED. Different instances may call it at the same time. */
+typedef int kiln_custom_function(const kiln_custom_node* node, const void* const* inputs, void* const* outputs);
+enum { KILN_CUSTOM_FAILED = 7 };
+
+#endif /* KILN_OPERATOR_TYPES */
 
 typedef struct kiln_entry {
   const char* name;

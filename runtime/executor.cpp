@@ -90,18 +90,18 @@ kiln_status run_launches(kiln_instance& instance, int32_t entry, const kiln_buff
     }
     const int32_t failed = options.threads > 1 && launch.parallel != 0
                                ? instance.pool.run(launch, operands)
-                               : launch.kernel(operands, nullptr, thread_scratch, 0, launch.task_count);
-    if (failed != 0) return KILN_BAD_INDEX | (index * instance.model->entry_count + entry) << kDetailShift;
+                               : launch.kernel(operands, launch.extents, thread_scratch, 0, launch.task_count);
+    if (failed != 0) return launch.failure_code | (index * instance.model->entry_count + entry) << kDetailShift;
     if (options.observer != nullptr) options.observer(options.observer_context, index, operands);
   }
   return KILN_OK;
 }
 
-const char* bad_index_text(const kiln_model* model, int32_t detail) {
+const char* failure_text(const kiln_model* model, int32_t detail) {
   const EntryProgram& entry = program_of(model).entries[detail % model->entry_count];
   const int32_t launch = detail / model->entry_count;
-  const char* text = launch < entry.launch_count ? entry.launches[launch].bad_index_text : nullptr;
-  return text != nullptr ? text : "an index is out of range";
+  const char* text = launch < entry.launch_count ? entry.launches[launch].failure_text : nullptr;
+  return text != nullptr ? text : "unknown status";
 }
 
 }  // namespace
@@ -171,7 +171,8 @@ const char* kiln_runtime_status_text(const kiln_model* model, kiln_status status
     case KILN_UNSUPPORTED_CPU:
       return detail < program.feature_count ? program.features[detail].missing_text : "this CPU lacks a feature";
     case KILN_NO_THREADS: return "the system refused to start a thread; ask for fewer";
-    case KILN_BAD_INDEX: return bad_index_text(model, detail);
+    case KILN_BAD_INDEX:
+    case KILN_CUSTOM_FAILED: return failure_text(model, detail);
     case KILN_BAD_SHAPE: return "a buffer does not have the shape or size of its input or output";
     default: return "unknown status";
   }

@@ -4,9 +4,11 @@
 
 #include <stdint.h>
 
+#include "kiln_runtime.h"
+
 namespace kiln::runtime {
 
-/// Runs tasks [begin, end). Returns nonzero if it met an index out of range.
+/// Runs tasks [begin, end). Returns nonzero if it failed.
 using KernelFunction = int32_t (*)(void* const* operands, const int64_t* extents, void* thread_scratch, int64_t begin,
                                    int64_t end);
 
@@ -23,10 +25,20 @@ struct Address {
 struct Launch {
   KernelFunction kernel;
   const Address* operands;
+  const int64_t* extents;  ///< Null for generated kernels, whose extents are in their code.
   int64_t task_count;
   int32_t operand_count;
   int32_t parallel;
-  const char* bad_index_text;  ///< Null if the kernel cannot fail.
+  const char* failure_text;  ///< Null if the kernel cannot fail.
+  kiln_status failure_code;
+};
+
+/// See `Update` in src/ir/attributes.h.
+enum class Update : int32_t { replace, add, mul, max, min };
+
+struct UserCall {
+  kiln_custom_function* function;
+  kiln_custom_node node;
 };
 
 struct EntryProgram {

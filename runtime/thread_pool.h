@@ -105,7 +105,7 @@ class ThreadPool {
         const int64_t chunk = share_start(share + 1) - left;
         const int64_t begin = launch_->task_count * chunk / chunks_;
         const int64_t end = launch_->task_count * (chunk + 1) / chunks_;
-        if (launch_->kernel(operands_, nullptr, shares_[thread].scratch, begin, end) != 0) {
+        if (launch_->kernel(operands_, launch_->extents, shares_[thread].scratch, begin, end) != 0) {
           __atomic_store_n(&failed_, 1, __ATOMIC_RELAXED);
         }
       }

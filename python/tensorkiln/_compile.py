@@ -50,6 +50,7 @@ def compile(
     inputs: Sequence[str] | None = None,
     outputs: Sequence[str] | None = None,
     signature: str | None = None,
+    custom_ops: Mapping[str, str] | None = None,
     opt_level: int = 3,
     disabled_passes: Sequence[str] | None = None,
     dump_passes: StrPath | None = None,
@@ -63,6 +64,8 @@ def compile(
         inputs: Tensors to start from, in place of the model's inputs.
         outputs: Tensors to stop at, in place of the model's outputs.
         signature: The signature to compile, in place of the first subgraph.
+        custom_ops: Your C functions, by the name of the custom operator that each computes: `FILE:FUNCTION` with
+            a `.o`, `.a` or `.so`, or only `FUNCTION` for a library that you save and link yourself.
         opt_level: From 0, which runs no optional pass, to 3, which runs all.
         disabled_passes: Passes to leave out whatever the level.
         dump_passes: A folder for the program's text after each pass. Their times go to standard error.
@@ -77,6 +80,7 @@ def compile(
         "inputs": inputs,
         "outputs": outputs,
         "signature": signature,
+        "custom_ops": custom_ops,
         "opt_level": opt_level,
         "disabled_passes": disabled_passes,
         "dump_passes": dump_passes,

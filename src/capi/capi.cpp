@@ -66,6 +66,9 @@ CompileOptions parse_options(const char* text) {
   read("opt_level", options.opt_level, "an integer");
   read("disabled_passes", options.disabled_passes, "a list of names");
   read("dump_passes", options.dump_passes, "a folder's path");
+  std::map<std::string, std::string> custom_ops;
+  read("custom_ops", custom_ops, "a mapping from operators' names to FUNCTION or FILE:FUNCTION");
+  for (const auto& [name, binding] : custom_ops) options.bind_custom_op(name, binding);
   for (const auto& [key, value] : json.items()) {
     require(std::ranges::count(known, key) > 0, "there is no option {}; {}", quote(key), suggest(key, known));
   }

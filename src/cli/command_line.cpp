@@ -46,6 +46,12 @@ class CommandLine {
       const auto [name, extents] = parse_shape(shape);
       arguments_.compile.selection.shapes[name] = extents;
     }
+    for (const std::string& binding : custom_ops_) {
+      const size_t equals = binding.find('=');
+      require(equals != std::string::npos, "--custom-op takes NAME=FUNCTION or NAME=FILE:FUNCTION, not {}",
+              quote(binding));
+      arguments_.compile.bind_custom_op(binding.substr(0, equals), binding.substr(equals + 1));
+    }
     return commands_.at(verb)(arguments_);
   }
 
@@ -82,6 +88,8 @@ class CommandLine {
              add_list(verb, "--outputs", compile.selection.outputs, "NAME,...", "Stop at these tensors")
                  ->delimiter(','),
              verb.add_option("--signature", compile.selection.signature, "Compile this signature")->type_name("KEY"),
+             add_list(verb, "--custom-op", custom_ops_, "NAME=[FILE:]FUNCTION",
+                      "Compute a custom operator with your C function, from a .o, .a or .so"),
              verb.add_option("-O,--opt-level", compile.opt_level, "0 to 3 (default)")->type_name("LEVEL"),
              add_list(verb, "--disable-pass", compile.disabled_passes, "PASS,...", "Any of " + passes)->delimiter(','),
              verb.add_option("--dump-passes", compile.dump_passes,
@@ -159,6 +167,7 @@ class CommandLine {
   CLI::App app_{"Tensorkiln compiles a trained model into one small native library.", "kiln"};
   Arguments arguments_;
   std::vector<std::string> shapes_;
+  std::vector<std::string> custom_ops_;
   std::map<const CLI::App*, Command> commands_;
 };
 

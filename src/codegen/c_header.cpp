@@ -1,18 +1,26 @@
 #include "codegen/c_header.h"
 
 #include "codegen/embedded.h"
+#include "codegen/user_code.h"
 #include "support/text.h"
 
 namespace kiln::codegen {
 namespace {
 
-/// The part of kiln_runtime.h that every header repeats, with its guard.
-std::string_view common_types() {
-  constexpr std::string_view kStart = "#ifndef KILN_COMMON_TYPES";
-  constexpr std::string_view kEnd = "#endif /* KILN_COMMON_TYPES */";
+/// A part of kiln_runtime.h for the header to repeat, with its guard.
+std::string_view guarded_part(std::string_view guard) {
+  const std::string end = fmt::format("#endif /* {} */", guard);
   const std::string_view text = embedded_file("kiln_runtime.h");
-  const size_t start = text.find(kStart);
-  return text.substr(start, text.find(kEnd) + kEnd.size() - start);
+  const size_t start = text.find(fmt::format("#ifndef {}", guard));
+  return text.substr(start, text.find(end) + end.size() - start);
+}
+
+std::string declare_user_functions(const Plan& plan) {
+  std::string text;
+  for (const std::string& name : user_functions(plan)) text += fmt::format("kiln_custom_function {};\n", name);
+  if (text.empty()) return text;
+  return fmt::format("\n{}\n\n/* The model's custom operators. Define those that were not given with a file. */\n{}",
+                     guarded_part("KILN_OPERATOR_TYPES"), text);
 }
 
 /// A name from the model, with no character left that could end a comment, a string or a line.
@@ -82,7 +90,7 @@ extern "C" {{
 #endif
 
 {common_types}
-
+{user_functions}
 #define {PREFIX}_WEIGHTS_BYTES {weights}
 #define {PREFIX}_STATE_BYTES {state}
 #define {PREFIX}_SCRATCH_BYTES(threads) ((size_t){scratch} + (size_t)(threads) * {thread_scratch})
@@ -114,10 +122,11 @@ std::string c_header(const Plan& plan, const Interface& interface) {
   for (size_t index = 0; index < plan.entries.size(); ++index) entries += declare_entry(plan, interface, index);
   return fmt::format(fmt::runtime(kTemplate), fmt::arg("version", KILN_VERSION),
                      fmt::arg("target", inert(plan.target.name)), fmt::arg("prefix", interface.prefix),
-                     fmt::arg("PREFIX", to_upper(interface.prefix)), fmt::arg("common_types", common_types()),
-                     fmt::arg("weights", plan.weights_size), fmt::arg("state", plan.state_size),
-                     fmt::arg("scratch", plan.scratch_size), fmt::arg("thread_scratch", plan.thread_scratch_size),
-                     fmt::arg("entries", entries));
+                     fmt::arg("PREFIX", to_upper(interface.prefix)),
+                     fmt::arg("common_types", guarded_part("KILN_COMMON_TYPES")),
+                     fmt::arg("user_functions", declare_user_functions(plan)), fmt::arg("weights", plan.weights_size),
+                     fmt::arg("state", plan.state_size), fmt::arg("scratch", plan.scratch_size),
+                     fmt::arg("thread_scratch", plan.thread_scratch_size), fmt::arg("entries", entries));
 }
 
 }  // namespace kiln::codegen

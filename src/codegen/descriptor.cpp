@@ -4,12 +4,14 @@
 #include <kiln_runtime.h>
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/Linker/Linker.h>
 
 #include <algorithm>
 
 #include "codegen/compile_kernel.h"
 #include "codegen/embedded.h"
 #include "codegen/machine.h"
+#include "codegen/user_code.h"
 #include "runtime/program.h"
 #include "support/text.h"
 
@@ -22,6 +24,14 @@ using Constants = std::vector<Constant*>;
 
 static_assert(static_cast<int>(DType::f64) == KILN_FLOAT64 && static_cast<int>(DType::i32) == KILN_INT32);
 static_assert(static_cast<int>(Space::output) == static_cast<int>(runtime::Base::output));
+static_assert(static_cast<int>(Update::min) == static_cast<int>(runtime::Update::min));
+
+constexpr const char* kBadIndex = "an index is out of range; check the input that supplies it";
+
+std::unique_ptr<llvm::Module> load_runtime(std::string_view part, Arch arch, llvm::LLVMContext& context) {
+  const std::string_view bitcode = embedded_file(fmt::format("{}-{}.bc", name_of(arch), part));
+  return llvm::cantFail(llvm::parseBitcodeFile({bitcode, "runtime"}, context));
+}
 
 class DescriptorWriter {
  public:
@@ -29,6 +39,8 @@ class DescriptorWriter {
       : module_(module), b_(module.getContext()), plan_(plan), interface_(interface) {}
 
   void write() {
+    link_routines();
+    declare_user_functions();
     for (llvm::Function& function : module_) {
       if (function.isDeclaration()) continue;
       function.setLinkage(GlobalValue::InternalLinkage);
@@ -96,17 +108,79 @@ class DescriptorWriter {
                    int32(buffer.port)});
   }
 
-  Constant* describe_launch(const Launch& launch) {
-    if (std::ssize(launch.operands) > runtime::kMaxOperands) internal_error("a kernel has too many operands");
-    const ScheduledKernel& kernel = plan_.kernels[launch.kernel];
+  void declare(const std::string& symbol) {
+    // Only its address is taken, so the type does not matter.
+    llvm::Function::Create(llvm::FunctionType::get(b_.getInt32Ty(), false), GlobalValue::ExternalLinkage, symbol,
+                           module_);
+  }
+
+  /// Brings the routines that the plan launches into the module, and no others.
+  void link_routines() {
+    bool any = false;
+    for (const Entry& entry : plan_.entries) {
+      for (const Launch& launch : entry.launches) {
+        if (!launch.routine || module_.getFunction(launch.routine->symbol) != nullptr) continue;
+        declare(launch.routine->symbol);
+        any = true;
+      }
+    }
+    if (any && llvm::Linker::linkModules(module_, load_runtime("routines", plan_.target.arch, module_.getContext()),
+                                         llvm::Linker::LinkOnlyNeeded)) {
+      internal_error("the routines do not link");
+    }
+  }
+
+  void declare_user_functions() {
+    for (const std::string& name : user_functions(plan_)) {
+      require(module_.getNamedValue(name) == nullptr && name != interface_.weights_symbol(),
+              "the library needs the name {} for itself; rename your function", name);
+      declare(name);
+    }
+  }
+
+  Constant* describe_user_call(const UserCall& call) {
+    const auto port = [&](const PlannedPort& planned) { return describe_port(planned); };
+    llvm::GlobalVariable* options = text(call.options);
+    options->setAlignment(llvm::Align(alignof(std::max_align_t)));
+    return global(record({module_.getFunction(call.function), array(call.inputs, port), array(call.outputs, port),
+                          int32(std::ssize(call.inputs)), int32(std::ssize(call.outputs)), options,
+                          int64(std::ssize(call.options))}));
+  }
+
+  /// The fields of a launch that differ between kernels and routines.
+  struct Callee {
+    Constant* function;
+    Constant* extents;
+    int64_t task_count;
+    std::string failure;  ///< Empty if it cannot fail.
+    kiln_status failure_code = KILN_BAD_INDEX;
+  };
+
+  Callee callee_of(const ScheduledKernel& kernel) {
     const bool checks_indices =
         std::ranges::any_of(kernel.kernel.steps, [](const Step& step) { return step.index_limit > 0; });
-    const std::string place = describe(plan_.sources, launch.provenance, "gather");
-    return record(
-        {hidden(kernel_symbol(kernel, plan_.target)),
-         array(launch.operands, [&](const View& view) { return describe_address(view); }), int64(task_count(kernel)),
-         int32(std::ssize(launch.operands)), int32(launch.parallel ? 1 : 0),
-         checks_indices ? text(place + ": an index is out of range; check the input that supplies it") : null()});
+    return {hidden(kernel_symbol(kernel, plan_.target)), null(), task_count(kernel), checks_indices ? kBadIndex : ""};
+  }
+
+  Callee callee_of(const RoutineCall& call) {
+    llvm::Function* function = module_.getFunction(call.symbol);
+    if (call.user) {
+      return {function, describe_user_call(*call.user), call.task_count,
+              fmt::format("your function {} reported a failure", call.user->function), KILN_CUSTOM_FAILED};
+    }
+    return {function, array(call.extents, [&](int64_t extent) { return int64(extent); }), call.task_count,
+            call.op == Op::scatter ? kBadIndex : ""};
+  }
+
+  Constant* describe_launch(const Launch& launch) {
+    if (std::ssize(launch.operands) > runtime::kMaxOperands) internal_error("a kernel has too many operands");
+    const Callee callee = launch.routine ? callee_of(*launch.routine) : callee_of(plan_.kernels[launch.kernel]);
+    const std::string place =
+        describe(plan_.sources, launch.provenance, name_of(launch.routine ? launch.routine->op : Op::gather));
+    return record({callee.function, array(launch.operands, [&](const View& view) { return describe_address(view); }),
+                   callee.extents, int64(callee.task_count), int32(std::ssize(launch.operands)),
+                   int32(launch.parallel ? 1 : 0),
+                   callee.failure.empty() ? null() : text(place + ": " + callee.failure), int32(callee.failure_code)});
   }
 
   Constant* describe_feature(const Feature& feature) {
@@ -192,8 +266,7 @@ std::string Interface::run_symbol(const Plan& plan, size_t entry) const {
 std::string compile_descriptor(const Plan& plan, const Interface& interface) {
   const Machine machine(plan.target.arch);
   llvm::LLVMContext context;
-  const std::string_view bitcode = embedded_file(fmt::format("{}-runtime.bc", name_of(plan.target.arch)));
-  const std::unique_ptr<llvm::Module> module = llvm::cantFail(llvm::parseBitcodeFile({bitcode, "runtime"}, context));
+  const std::unique_ptr<llvm::Module> module = load_runtime("executor", plan.target.arch, context);
   DescriptorWriter(*module, plan, interface).write();
   return machine.emit(*module, llvm::CodeGenFileType::ObjectFile);
 }

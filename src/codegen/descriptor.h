@@ -21,7 +21,7 @@ struct Interface {
 };
 
 /// An ELF object with the runtime, the launch tables, the kiln_model and the exported functions. It refers to
-/// the kernels and the weights by name.
+/// the kernels, the weights and the user's functions by name.
 std::string compile_descriptor(const Plan& plan, const Interface& interface);
 
 }  // namespace kiln::codegen

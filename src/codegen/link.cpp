@@ -4,6 +4,7 @@
 #include <llvm/Object/ArchiveWriter.h>
 #include <llvm/Support/Signals.h>
 
+#include <algorithm>
 #include <mutex>
 
 #include "codegen/embedded.h"
@@ -16,7 +17,7 @@ LLD_HAS_DRIVER(elf)
 namespace kiln::codegen {
 namespace {
 
-void run_linker(const std::vector<std::string>& arguments) {
+void run_linker(const std::vector<std::string>& arguments, std::string_view remedy) {
   // One thread: lld's own pool would outlive the link, and hang the next one after a fork.
   std::vector<const char*> words = {"ld.lld", "--threads=1"};
   for (const std::string& argument : arguments) words.push_back(argument.c_str());
@@ -26,7 +27,16 @@ void run_linker(const std::vector<std::string>& arguments) {
   const std::unique_lock lock(llvm_options_mutex());
   const lld::Result result = lld::lldMain(words, stream, stream, {{lld::Gnu, &lld::elf::link}});
   llvm::sys::unregisterHandlers();  // The process's signals are its owner's business.
-  require(result.retCode == 0, "linking failed: {}; check that TMPDIR has room", join(split(messages, "\n"), "; "));
+  require(result.retCode == 0, "linking failed: {}; {}", join(split(messages, "\n"), "; "), remedy);
+}
+
+/// Objects and archives become part of any library. A shared library can only be named, and only by another.
+void add_user_files(std::span<const UserFile> files, LibraryKind kind, std::vector<std::string>& arguments) {
+  for (const auto& [path, is_shared] : files) {
+    if (is_shared && kind != LibraryKind::shared) continue;
+    arguments.push_back(path);
+    if (is_shared) arguments.push_back("-rpath=" + path.parent_path().string());
+  }
 }
 
 Bytes make_archive(const Bytes& object, const std::string& member_name) {
@@ -42,7 +52,7 @@ Bytes make_archive(const Bytes& object, const std::string& member_name) {
 }  // namespace
 
 Bytes link_library(const Plan& plan, const Interface& interface, std::span<const std::string> kernel_objects,
-                   const Bytes& weights, const std::string& file_name) {
+                   const Bytes& weights, std::span<const UserFile> user_files, const std::string& file_name) {
   const Arch arch = plan.target.arch;
   const TemporaryDirectory folder;
   std::vector<std::string> arguments = {"-o", folder / "linked"};
@@ -52,17 +62,24 @@ Bytes link_library(const Plan& plan, const Interface& interface, std::span<const
   add_input("descriptor.o", compile_descriptor(plan, interface));
   for (size_t i = 0; i < kernel_objects.size(); ++i) add_input(fmt::format("kernel{}.o", i), kernel_objects[i]);
   write_weights_object(arguments.emplace_back(folder / "weights.o"), arch, interface.weights_symbol(), weights);
+  add_user_files(user_files, interface.kind, arguments);
 
   if (interface.kind == LibraryKind::shared) {
-    for (const char* stub : {"libpthread.so", "libc.so"})
+    const auto add_stub = [&](const char* stub) {
       add_input(stub, embedded_file(fmt::format("{}-{}", name_of(arch), stub)));
+    };
+    if (!std::ranges::all_of(user_files, &UserFile::is_shared)) add_stub("libm.so");
+    add_stub("libpthread.so");
+    add_stub("libc.so");
+    // The user's functions, and whatever they call, may be left for the loader to find.
+    if (user_functions(plan).empty()) arguments.emplace_back("-zdefs");
     const char* page_size = arch == Arch::x86_64 ? "-zmax-page-size=16384" : "-zmax-page-size=65536";
-    arguments.insert(arguments.end(), {"-shared", "-soname=" + file_name, "-Bsymbolic", "-zdefs", "-znow",
-                                       "-znoexecstack", page_size, "--hash-style=both", "--gc-sections"});
+    arguments.insert(arguments.end(), {"-shared", "-soname=" + file_name, "-Bsymbolic", "-znow", "-znoexecstack",
+                                       page_size, "--hash-style=both", "--gc-sections"});
   } else {
     arguments.emplace_back("-r");
   }
-  run_linker(arguments);
+  run_linker(arguments, user_files.empty() ? "check that TMPDIR has room" : "check the files of your custom operators");
   const Bytes linked = read_file(folder / "linked");
   return interface.kind == LibraryKind::archive ? make_archive(linked, interface.prefix + ".o") : linked;
 }

@@ -1,5 +1,7 @@
 #include "driver/library.h"
 
+#include <algorithm>
+
 #include "codegen/c_header.h"
 #include "codegen/link.h"
 #include "support/text.h"
@@ -38,13 +40,30 @@ void check_library_name(const Path& path, const std::string& prefix) {
           quote(prefix));
 }
 
+std::vector<codegen::UserFile> find_user_files(const Plan& plan, const CompileOptions& options) {
+  std::vector<codegen::UserFile> files;
+  for (const std::string& function : codegen::user_functions(plan)) {
+    // A model in the IR's text names functions itself, but only the user may choose what a library calls.
+    const auto is_this = [&](const auto& binding) { return binding.second == function; };
+    require(std::ranges::any_of(options.selection.custom_functions, is_this),
+            "the model calls the function {0}; bind it with --custom-op {0}=FILE:{0}", function);
+    const auto named = options.custom_files.find(function);
+    if (named == options.custom_files.end()) continue;
+    codegen::UserFile file = codegen::find_user_function(named->second, function, plan.target.arch);
+    const auto is_same = [&](const codegen::UserFile& other) { return equivalent(other.path, file.path); };
+    if (std::ranges::none_of(files, is_same)) files.push_back(std::move(file));
+  }
+  return files;
+}
+
 Library::Library(std::string name, Plan plan, std::string summary, std::vector<std::string> kernel_objects,
-                 Bytes weights)
+                 Bytes weights, std::vector<codegen::UserFile> user_files)
     : name_(std::move(name)),
       plan_(std::move(plan)),
       summary_(std::move(summary)),
       kernel_objects_(std::move(kernel_objects)),
-      weights_(std::move(weights)) {
+      weights_(std::move(weights)),
+      user_files_(std::move(user_files)) {
   for (Buffer& buffer : plan_.buffers) buffer.write = {};  // These hold the model's file open.
 }
 
@@ -55,7 +74,8 @@ Path Library::save(const Path& path, std::string prefix) const {
   Path header_path = Path(path).replace_extension(".h");
   PendingFile library(path);
   PendingFile header(header_path);
-  library.write(codegen::link_library(plan_, interface, kernel_objects_, weights_, path.filename()).text());
+  library.write(
+      codegen::link_library(plan_, interface, kernel_objects_, weights_, user_files_, path.filename()).text());
   if (interface.kind == LibraryKind::shared) library.make_executable();
   header.write(codegen::c_header(plan_, interface));
   header.commit();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "codegen/user_code.h"
+#include "driver/options.h"
 #include "load/loaded_model.h"
 #include "plan/plan.h"
 
@@ -8,7 +10,8 @@ namespace kiln {
 /// A compiled model that is ready to be linked under any name. It no longer needs the model's file.
 class Library {
  public:
-  Library(std::string name, Plan plan, std::string summary, std::vector<std::string> kernel_objects, Bytes weights);
+  Library(std::string name, Plan plan, std::string summary, std::vector<std::string> kernel_objects, Bytes weights,
+          std::vector<codegen::UserFile> user_files);
 
   const std::string& summary() const { return summary_; }
 
@@ -25,7 +28,12 @@ class Library {
   std::string summary_;
   std::vector<std::string> kernel_objects_;
   Bytes weights_;
+  std::vector<codegen::UserFile> user_files_;
 };
+
+/// The files that hold the functions which the plan calls, each once. Throws for a function that `options` does
+/// not bind, or that its file lacks.
+std::vector<codegen::UserFile> find_user_files(const Plan& plan, const CompileOptions& options);
 
 /// Throws unless `Library::save` can make a library of this name and prefix.
 void check_library_name(const Path& path, const std::string& prefix);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/infer_routine.h"
 #include "support/text.h"
 
 namespace kiln {
@@ -25,6 +26,21 @@ const OptionalPass& find_pass(std::string_view name) {
 }  // namespace
 
 std::span<const OptionalPass> optional_passes() { return kPasses; }
+
+void CompileOptions::bind_custom_op(const std::string& name, const std::string& binding) {
+  const size_t colon = binding.rfind(':');
+  const std::string function = colon == std::string::npos ? binding : binding.substr(colon + 1);
+  require(is_custom_function_name(function) && colon != 0,
+          "the custom operator {} cannot be bound to {}; give FUNCTION or FILE:FUNCTION, with a C name that does not "
+          "start with kiln_",
+          quote(name), quote(binding));
+  require(selection.custom_functions.emplace(name, function).second,
+          "the custom operator {} is bound twice; keep one binding", quote(name));
+  if (colon == std::string::npos) return;
+  const std::string file = binding.substr(0, colon);
+  require(custom_files.emplace(function, file).first->second == file,
+          "the function {} is given with two files; keep one, or rename a function", function);
+}
 
 void CompileOptions::validate() const {
   require(opt_level >= 0 && opt_level <= 3, "the optimisation level must be from 0 to 3, not {}", opt_level);

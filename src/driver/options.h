@@ -14,6 +14,11 @@ struct CompileOptions {
   /// A folder for the program's text after each pass. With it, each pass is also timed on standard error.
   std::string dump_passes{};
   bool verify_passes = false;
+  /// From the name of a user's function to the file that defines it, where one was given.
+  std::map<std::string, std::string> custom_files{};
+
+  /// `binding` is FUNCTION or FILE:FUNCTION.
+  void bind_custom_op(const std::string& name, const std::string& binding);
 
   /// Throws for a level or a pass that does not exist.
   void validate() const;

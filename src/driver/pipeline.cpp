@@ -133,6 +133,7 @@ const Plan& Compilation::plan() {
 
 Library Compilation::library() {
   const Plan& planned = plan();
+  std::vector<codegen::UserFile> user_files = named([&] { return find_user_files(planned, options_); });
   Bytes weights = pack_weights(planned);
   log_.finished("pack_weights");
 
@@ -141,7 +142,8 @@ Library Compilation::library() {
     parallel_for(objects.size(), [&](size_t i) { objects[i] = codegen::compile_kernel(planned.kernels[i], target_); });
   });
   log_.finished("generate_code");
-  return {model_.name, planned, summarize(imported(), &planned), std::move(objects), std::move(weights)};
+  return {model_.name,          planned, summarize(imported(), &planned), std::move(objects), std::move(weights),
+          std::move(user_files)};
 }
 
 }  // namespace kiln

@@ -34,6 +34,10 @@ void add_plan(Json& summary, const Plan& plan) {
   Json launches = Json::array();
   int64_t flops = 0;
   for (const Launch& launch : plan.entries.front().launches) {
+    if (launch.routine) {
+      launches.push_back({{"kernel", name_of(launch.routine->op)}, {"flops", 0}, {"nodes", launch.provenance}});
+      continue;
+    }
     const Kernel& kernel = plan.kernels[launch.kernel].kernel;
     flops = checked_add(flops, operation_count(kernel));
     launches.push_back(

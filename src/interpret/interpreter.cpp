@@ -1,6 +1,7 @@
 #include "interpret/interpreter.h"
 
 #include "interpret/primitives.h"
+#include "interpret/routines.h"
 #include "ir/composites.h"
 #include "ir/infer.h"
 #include "support/text.h"
@@ -57,7 +58,9 @@ struct Activation {
     const Node concrete = bound(node);
     std::vector<Type> types;
     for (const Tensor& operand : operands) types.push_back(operand.type());
-    return {evaluate_primitive(concrete, operands, infer_types(concrete, types)[0])};
+    const std::vector<Type> results = infer_types(concrete, types);
+    if (family_of(node.op) == Family::routine) return evaluate_routine(concrete, operands, results);
+    return {evaluate_primitive(concrete, operands, results[0])};
   }
 
   Tensors run_graph(const Graph& graph, const Tensors& inputs) {

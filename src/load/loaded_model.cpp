@@ -19,6 +19,18 @@ std::string fresh_spelling(const Path& path) {
   return spelling + std::filesystem::absolute(path).string();
 }
 
+/// dlerror's text without the library's path, which may be a temporary one, and with a remedy.
+std::string explain_refusal(const std::string& reason) {
+  const std::string last = reason.substr(reason.rfind(": ") + 2);
+  if (reason.find("undefined symbol: ") != std::string::npos) {
+    return fmt::format("nothing defines {}; compile with --custom-op NAME=FILE:FUNCTION, and a file that has it", last);
+  }
+  if (const size_t end = reason.find(": cannot open shared object"); end != std::string::npos) {
+    return fmt::format("it needs {}: {}; put the file back, or compile the model again", reason.substr(0, end), last);
+  }
+  return last + "; check that its folder (or TMPDIR) is not mounted noexec";
+}
+
 }  // namespace
 
 LoadedModel::LoadedModel(const Path& path, std::string name) : name_(std::move(name)) {
@@ -32,8 +44,7 @@ LoadedModel::LoadedModel(const Path& path, std::string name) : name_(std::move(n
                if (descriptor_ != nullptr) return;
                const std::string reason = dlerror();  // NOLINT(concurrency-mt-unsafe): each thread has its own.
                if (handle_ != nullptr) dlclose(handle_);
-               fail("cannot load the library: {}; check that its folder (or TMPDIR) is not mounted noexec",
-                    reason.substr(reason.rfind(": ") + 2));
+               fail("cannot load the library: {}", explain_refusal(reason));
              });
 }
 

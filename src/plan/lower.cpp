@@ -4,6 +4,7 @@
 
 #include "plan/homes.h"
 #include "plan/limits.h"
+#include "plan/routines.h"
 #include "plan/stencils.h"
 
 namespace kiln {
@@ -72,8 +73,9 @@ class FunctionLowering {
   }
 
   /// Decides where the node's result is written.
-  const View& place(const Node& node) {
-    const Value value = node.output();
+  const View& place(const Node& node) { return place(node.output()); }
+
+  const View& place(Value value) {
     const Type& type = graph_.type(value);
     const std::optional<View>& home = homes_[value.id];
     return views_[value.id] = home ? *home : launcher_.allocate(Space::scratch, type.dtype, type.extents());
@@ -92,6 +94,8 @@ class FunctionLowering {
       views_[node.output().id] = view_through(node);
     } else if (family_of(node.op) == Family::assembly) {
       lower_assembly(node);
+    } else if (family_of(node.op) == Family::routine) {
+      lower_routine(node);
     } else if (node.op == Op::read_state) {
       // A copy, since a later write must not change the value read.
       launcher_.copy(state_.at(node.attrs<StateAttrs>().name), place(node));
@@ -138,6 +142,18 @@ class FunctionLowering {
       launcher_.fill(whole.sliced(axis, before + interior, pad.after[axis].constant()), pad.value);
       whole = whole.sliced(axis, before, interior);
     }
+  }
+
+  void lower_routine(const Node& node) {
+    std::vector<View> inputs;
+    for (const Value input : node.inputs) inputs.push_back(views_[input.id]);
+    std::vector<View> outputs;
+    for (const Value output : node.outputs) {
+      if (std::optional<View>& home = homes_[output.id]; home && !is_dense(*home)) home.reset();
+      outputs.push_back(place(output));
+    }
+    Launch launch = plan_routine(launcher_, node, std::move(inputs), outputs);
+    entry_.launches.push_back(std::move(launch));
   }
 
   void lower_computation(const Group& group) {

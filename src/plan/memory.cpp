@@ -45,7 +45,7 @@ std::vector<Slot> find_slots(const Plan& plan, const Entry& entry, bool overwrit
       if (!last_use.contains(view.buffer) || slot_of.contains(view.buffer)) continue;
       const int64_t size = round_up(plan.buffers[view.buffer].size, kCacheLine);
       const auto dying = std::ranges::find_if(launch.operands, [&](const View& other) {
-        return slot_of.contains(other.buffer) && last_use.at(other.buffer) == time &&
+        return !launch.routine && slot_of.contains(other.buffer) && last_use.at(other.buffer) == time &&
                slots[slot_of.at(other.buffer)].size == size &&
                reads_elementwise(plan.kernels[launch.kernel].kernel, launch, other.buffer);
       });
@@ -138,6 +138,10 @@ void lay_out_scratch(Plan& plan, const PlanOptions& options) {
     plan.scratch_size = std::max(plan.scratch_size, place_slots(slots, live, options.reuse_memory));
     for (const Slot& slot : slots) {
       for (const int buffer : slot.buffers) plan.buffers[buffer].offset = slot.offset;
+    }
+    for (const Launch& launch : entry.launches) {
+      const int64_t needed = launch.routine ? round_up(launch.routine->thread_scratch_size, kCacheLine) : 0;
+      plan.thread_scratch_size = std::max(plan.thread_scratch_size, needed);
     }
   }
 }

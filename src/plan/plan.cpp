@@ -16,6 +16,13 @@ std::string address_text(const Plan& plan, const View& view) {
   return fmt::format("{}{}+{}", kSpaces[static_cast<size_t>(buffer.space)], port, offset);
 }
 
+std::string callee_text(const Launch& launch) {
+  if (!launch.routine) return fmt::format("kernel {}", launch.kernel);
+  const RoutineCall& call = *launch.routine;
+  if (call.user) return "function " + call.user->function;
+  return fmt::format("{} x {} {}", call.task_count, call.symbol, to_string(call.extents));
+}
+
 }  // namespace
 
 Plan make_plan(const Module& module, const Target& target, const PlanOptions& options) {
@@ -45,7 +52,7 @@ std::string to_string(const Plan& plan) {
     for (const Launch& launch : entry.launches) {
       const std::string operands =
           join(launch.operands, ", ", [&](const View& view) { return address_text(plan, view); });
-      text += fmt::format("  kernel {} ({}) from {}\n", launch.kernel, operands, to_string(launch.provenance));
+      text += fmt::format("  {} ({}) from {}\n", callee_text(launch), operands, to_string(launch.provenance));
     }
   }
   return text;

@@ -27,18 +27,37 @@ struct NamedView {
   View view;
 };
 
-struct Launch {
-  int kernel;
-  std::vector<View> operands;
-  bool parallel;  ///< Large enough to repay waking other threads.
-  Provenance provenance;
-  /// What is complete after this launch, in the buffer of its output.
-  std::optional<NamedView> result{};
-};
-
 struct PlannedPort {
   Port port;
   Type type;
+};
+
+/// A function of the user's, and what it is told about its node.
+struct UserCall {
+  std::string function;
+  std::string options;
+  std::vector<PlannedPort> inputs;
+  std::vector<PlannedPort> outputs;
+};
+
+/// A call of one of the functions in runtime/routines.cpp.
+struct RoutineCall {
+  Op op;
+  std::string symbol;
+  Ints extents{};
+  int64_t task_count = 1;
+  int64_t thread_scratch_size = 0;
+  std::optional<UserCall> user{};
+};
+
+struct Launch {
+  int kernel;                  ///< An index into `Plan::kernels`, unless the launch is of a routine.
+  std::vector<View> operands;  ///< Outputs first. Only a routine can have more than one.
+  bool parallel;               ///< Large enough to repay waking other threads.
+  Provenance provenance;
+  /// What is complete after this launch, in the buffer of its output.
+  std::optional<NamedView> result{};
+  std::optional<RoutineCall> routine{};
 };
 
 struct Entry {
