@@ -1,7 +1,138 @@
+// The builtins that rest on the IR's routines: spectra, ranking, running sums and scatters.
+#include <algorithm>
+#include <limits>
+
+#include "import/common/constants.h"
+#include "import/common/fourier.h"
+#include "import/common/geometry.h"
+#include "import/common/scatter.h"
 #include "import/tflite/lowerings.h"
+#include "support/text.h"
 
 namespace kiln::tflite {
+namespace {
 
-Lowerings signal_lowerings() { return {}; }
+Value complex_input(Operator& op) {
+  require(op.input_info(0).is_complex(), "tensor {} must be complex", quote(op.input_info(0).name));
+  return op.input();
+}
+
+void set_complex_output(Operator& op, Value value) {
+  require(op.output_info().is_complex(), "tensor {} must be complex", quote(op.output_info().name));
+  op.set_output(value);
+}
+
+template <Value (*Measure)(Builder&, Value)>
+void from_complex(Operator& op) {
+  require(!op.output_info().is_complex(), "tensor {} must be real", quote(op.output_info().name));
+  op.set_output(Measure(op, complex_input(op)));
+}
+
+void reshape_complex(Operator& op) {
+  const Value z = complex_input(op);
+  Ints extents = op.options.integers(0);
+  if (op.has_input(1) && op.input_info(1).extents.size() == 1) extents = op.integers(1, "shape");
+  extents.push_back(2);
+  set_complex_output(op, op.reshape(z, complete_shape(op.shape(z), extents)));
+}
+
+void rfft2d(Operator& op) {
+  require(!op.input_info(0).is_complex(), "tensor {} must be real", quote(op.input_info(0).name));
+  const Ints lengths = op.integers(1, "lengths");
+  require(lengths.size() == 2, "it must have 2 lengths, not {}", lengths.size());
+  set_complex_output(op, real_fft_2d(op, op.input(), lengths[0], lengths[1]));
+}
+
+void top_k(Operator& op) {
+  const Values results = op.emit_all(Op::top_k, {op.input()}, CountAttrs{op.integer(1, "k")});
+  op.set_output(results[0]);
+  const bool narrow = op.output_info(1).dtype() == DType::i16;
+  op.set_output(narrow ? op.cast(results[1], DType::i16) : results[1], 1);
+}
+
+/// Version 5 adds sigma to the inputs, and the kept scores to the outputs.
+template <bool Soft>
+void non_max_suppression(Operator& op) {
+  require(op.rank(op.input(1)) == 1, "its scores must have 1 axis, but are {}", to_string(op.type(op.input(1))));
+  const Value sigma = Soft ? op.input(5) : op.scalar(DType::f32, 0);
+  const Values results = op.emit_all(Op::suppress_boxes, {op.input(0), op.input(1), op.input(3), op.input(4), sigma},
+                                     CountAttrs{op.integer(2, "number of boxes to keep")});
+  if (const std::optional<Tensor> known = evaluate_constant(op.graph(), sigma))
+    require(known->real(0) >= 0, "its sigma must be 0 or more, not {}", known->real(0));
+  op.set_output(results[0]);
+  if (Soft) op.set_output(results[1], 1);
+  op.set_output(results[2], Soft ? 2 : 1);
+}
+
+void lower_cumsum(Operator& op) {
+  const int64_t axis = normalize_axis(op.integer(1, "axis"), op.rank(op.input()));
+  op.set_output(cumulative_sum(op, op.input(), axis, op.options.flag(0), op.options.flag(1)));
+}
+
+/// LiteRT adds to stored zeros, whatever the zero point.
+void lower_scatter_nd(Operator& op) {
+  const Value updates = op.input(1);
+  const Value zeros = op.filled(op.dtype(updates), to_shape(op.integers(2, "shape")), 0);
+  const Update update = op.dtype(updates) == DType::boolean ? Update::max : Update::add;
+  op.set_output(scatter_nd(op, zeros, op.input(0), updates, update));
+}
+
+void lower_sparse_to_dense(Operator& op) {
+  op.options.skip(0);  // Asks for a check of the indices' order, which LiteRT does not make either.
+  Value indices = op.input(0);
+  require(op.rank(indices) <= 2, "its indices must have at most 2 axes, but are {}", to_string(op.type(indices)));
+  if (op.rank(indices) < 2) indices = op.reshape(indices, {element_count(op.shape(indices)), 1});
+  const Value background = op.broadcast(op.reshape(op.input(3), {}), to_shape(op.integers(1, "shape")));
+  const Value values = op.broadcast(op.input(2), {op.shape(indices)[0]});
+  op.set_output(scatter_nd(op, background, indices, values, Update::replace));
+}
+
+void segment_sum(Operator& op) {
+  const Ints ids = op.integers(1, "list of segment ids");
+  require(op.rank(op.input(1)) == 1 && std::ranges::is_sorted(ids) && (ids.empty() || ids.front() >= 0),
+          "its segment ids must be a vector that ascends from 0 or more");
+  const int64_t count = ids.empty() ? 0 : checked_add(ids.back(), 1);
+  op.set_output(reduce_segments(op, op.input(), op.input(1), count, Update::add, 0));
+}
+
+/// What a segment with no parts holds. For floats, LiteRT's extremes are finite.
+double empty_segment(Update update, DType dtype) {
+  constexpr double kLargest = std::numeric_limits<float>::max();
+  if (update == Update::max) return std::max(lowest_of(dtype), -kLargest);
+  if (update == Update::min) return std::min(highest_of(dtype), kLargest);
+  return update == Update::mul ? 1 : 0;
+}
+
+template <Update Kind>
+void unsorted_segments(Operator& op) {
+  const Value data = op.input();
+  const int64_t count = op.integer(2, "number of segments");
+  op.set_output(reduce_segments(op, data, op.input(1), count, Kind, empty_segment(Kind, op.dtype(data))));
+}
+
+using enum OptionsKind;
+
+constexpr Lowering kLowerings[] = {
+    {"COMPLEX_ABS", 1, none, from_complex<magnitude>, Takes::complex},
+    {"CUMSUM", 2, cumsum, lower_cumsum},
+    {"IMAG", 1, none, from_complex<imaginary_part>, Takes::complex},
+    {"NON_MAX_SUPPRESSION_V4", 5, none, non_max_suppression<false>},
+    {"NON_MAX_SUPPRESSION_V5", 6, none, non_max_suppression<true>},
+    {"REAL", 1, none, from_complex<real_part>, Takes::complex},
+    {"RESHAPE", 2, reshape, reshape_complex, Takes::complex},
+    {"RFFT2D", 2, none, rfft2d, Takes::complex},
+    {"SCATTER_ND", 3, none, lower_scatter_nd, Takes::either},
+    {"SEGMENT_SUM", 2, none, segment_sum},
+    {"SPARSE_TO_DENSE", 4, sparse_to_dense, lower_sparse_to_dense, Takes::either},
+    {"TOPK_V2", 2, none, top_k, Takes::either},
+    {"UNSORTED_SEGMENT_MAX", 3, none, unsorted_segments<Update::max>},
+    {"UNSORTED_SEGMENT_MIN", 3, none, unsorted_segments<Update::min>},
+    {"UNSORTED_SEGMENT_PROD", 3, none, unsorted_segments<Update::mul>},
+    {"UNSORTED_SEGMENT_SUM", 3, none, unsorted_segments<Update::add>},
+};
+
+}  // namespace
+
+Lowerings signal_lowerings() { return kLowerings; }
 
 }  // namespace kiln::tflite
