@@ -71,7 +71,8 @@ class ContractionTile {
   Val load_inputs(Ptr first, int steps) const {
     const int count = steps * static_cast<int>(stencil_.group);
     const Val inputs = e_.load(first, {0, count, count});
-    return stencil_.group == 1 ? inputs : reinterpret(inputs, DType::i32);
+    // As floats, because some cores broadcast those in the load unit, and integers in a vector unit.
+    return stencil_.group == 1 ? inputs : reinterpret(inputs, DType::f32);
   }
 
   /// One step's weights for each vector of the panel, as factors for inputs of `input_type`.

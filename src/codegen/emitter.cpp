@@ -332,6 +332,18 @@ Val Emitter::call(const std::string& intrinsic, Val like, const std::vector<Val>
   return like;
 }
 
+Val Emitter::update_in_place(const std::string& assembly, Val sums, Val a, Val b) {
+  llvm::Type* vector = to_llvm(sums)->getType();
+  auto* type = llvm::FunctionType::get(llvm::StructType::get(vector, vector),
+                                       {to_llvm(a)->getType(), to_llvm(b)->getType(), vector},
+                                       /*isVarArg=*/false);
+  llvm::Value* results =
+      state_.builder.CreateCall(llvm::InlineAsm::get(type, assembly, "=v,=&v,v,v,0", /*hasSideEffects=*/true),
+                                {to_llvm(a), to_llvm(b), to_llvm(sums)});
+  sums.handle = state_.builder.CreateExtractValue(results, 0);
+  return sums;
+}
+
 Val Emitter::any(Val condition) {
   if (condition.lanes == 1) return condition;
   return {this, state_.builder.CreateOrReduce(to_llvm(condition)), DType::boolean};

@@ -105,6 +105,8 @@ class Emitter {
   Val in_order(Val x);
   /// One of LLVM's target intrinsics, whose result has the type of `like`. Operands are taken as bits.
   Val call(const std::string& intrinsic, Val like, const std::vector<Val>& operands);
+  /// x86 instructions that update $0 in place from $2 and $3, and may use $1 as they please. All are whole registers.
+  Val update_in_place(const std::string& assembly, Val sums, Val a, Val b);
   /// Whether any lane is true.
   Val any(Val condition);
 

@@ -43,8 +43,9 @@ Val x86_dot(Val sums, Val inputs, Val weights) {
   if (inputs.dtype != DType::i16 || inputs.lanes != 2 * sums.lanes) return spelled_out_dot(sums, inputs, weights);
   if (has_vnni) return e.call("llvm.x86.avx512.vpdpwssd." + bits, sums, {sums, inputs, weights});
   // Not vpmaddubsw, whose 16-bit sums saturate.
-  const char* narrower = bits == "256" ? "llvm.x86.avx2.pmadd.wd" : "llvm.x86.sse2.pmadd.wd";
-  return sums + e.call(bits == "512" ? "llvm.x86.avx512.pmaddw.d.512" : narrower, sums, {inputs, weights});
+  if (!e.target().has("avx")) return sums + e.call("llvm.x86.sse2.pmadd.wd", sums, {inputs, weights});
+  // As two instructions, LLVM would move the sums from register to register, and spill some of a full tile.
+  return e.update_in_place("vpmaddwd $2, $3, $1\n\tvpaddd $1, $0, $0", sums, inputs, weights);
 }
 
 Val neon_dot(Val sums, Val inputs, Val weights) {

@@ -80,6 +80,19 @@ Result arithmetic(Rewriter& r, const Node& node) {
   return swapped ? Result(r.apply(node.op, {x, y})) : std::nullopt;
 }
 
+/// A dead channel's multiplier is 0, so its shift is free. Kernels are quicker if all shifts are to the right.
+Result rescale(Rewriter& r, const Node& node) {
+  const Tensor* multipliers = r.graph().constant(node.inputs[1]);
+  const Tensor* shifts = r.graph().constant(node.inputs[2]);
+  if (multipliers == nullptr || shifts == nullptr || multipliers->extents() != shifts->extents()) return std::nullopt;
+  Ints values = shifts->integers();
+  for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = multipliers->integer(i) == 0 ? -1 : values[i];
+  if (values == shifts->integers()) return std::nullopt;
+  return r.emit(
+      node.op, {node.inputs[0], node.inputs[1], r.constant(Tensor::of_integers(DType::i32, shifts->extents(), values))},
+      node.attributes);
+}
+
 Value reshape(Rewriter& r, Value x) {
   if (const Node* inner = r.graph().producer(x, Op::reshape)) x = inner->inputs[0];
   return r.reshape(x, r.result_type().shape);
@@ -118,6 +131,7 @@ Result simplify_node(Rewriter& r, const Node& node) {
     case Op::max:
     case Op::min: return arithmetic(r, node);
     case Op::clamp: return clamp(r, x, node.attrs<ClampAttrs>().low, node.attrs<ClampAttrs>().high);
+    case Op::rescale: return rescale(r, node);
     case Op::reshape: return reshape(r, x);
     case Op::transpose: return transpose(r, x, node.attrs<AxesAttrs>().axes);
     case Op::max_pool:
