@@ -5,6 +5,7 @@ import pytest
 
 import tensorkiln as tk
 from harness import FULL, assert_matches_litert, litert
+from quantized_layers import packed_constant
 from tflite_builder import Activation, ModelBuilder, options
 
 BYTES = ["int8", "uint8"]
@@ -165,6 +166,13 @@ def test_comparisons_and_choices(m, dtype):
     assert_matches_litert(m, *results, m.op("CAST", [x]))
 
 
+def test_comparison_with_scales_above_one(m):
+    """LiteRT shifts these by a negative count, and gives garbage."""
+    x, y = pairs(m, "int8")
+    m.op("LESS", [source(m, x, 1.0, 3), source(m, y, 2.5, -7)], dtype="bool")
+    assert_matches_litert(m, expected=[x - 3.0 < 2.5 * (y + 7.0)])
+
+
 @pytest.mark.parametrize("dtype", TYPES)
 def test_quantize_and_dequantize(m, dtype):
     results = []
@@ -192,6 +200,14 @@ def test_quantize_and_dequantize_per_channel(m, dtype):
         quantized = m.op("QUANTIZE", [m.input(m.floats(*shape))], dtype=dtype, shape=shape)
         weights = m.quantize(m.constant(m.integers(dtype, *shape)), *quantization)
         results += [m.quantize(quantized, *quantization), *(m.op("DEQUANTIZE", [x]) for x in (quantized, weights))]
+    assert_matches_litert(m, *results, tolerance=0)
+
+
+def test_dequantize_int4(m):
+    results = []
+    for quantization in [(0.3, 0), (m.floats(3, low=0.1), 0, 0)]:
+        weights = packed_constant(m, m.random.integers(-8, 8, (3, 7)), "int4")
+        results.append(m.op("DEQUANTIZE", [m.quantize(weights, *quantization)]))
     assert_matches_litert(m, *results, tolerance=0)
 
 

@@ -69,7 +69,9 @@ Value reciprocal_sqrt(Builder& b, Value x) {
 }
 
 Value exact_divide(Builder& b, Value x, Value y) {
-  return b.cast(b.apply(Op::div, {b.cast(x, DType::f64), b.cast(y, DType::f64)}), DType::f32);
+  // No such quotient comes within 2^-49 of a tie, so the two roundings in float64 cannot change the last one.
+  const Value reciprocal = b.apply(Op::div, {b.scalar(DType::f64, 1), b.cast(y, DType::f64)});
+  return b.cast(b.apply(Op::mul, {b.cast(x, DType::f64), reciprocal}), DType::f32);
 }
 
 Value floor_divide(Builder& b, Value x, Value y) {

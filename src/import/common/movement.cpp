@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "import/common/geometry.h"
+#include "import/common/indexing.h"
 #include "support/text.h"
 
 namespace kiln {
@@ -136,7 +137,6 @@ Value gather_batches(Builder& b, Value data, Value indices, int64_t axis, int64_
   if (batch_axes == 0) return b.gather(data, indices, axis);
   const Shape from = b.shape(data);
   const Shape picks = b.shape(indices);
-  require(is_integer(b.dtype(indices)), "the indices must be integers, not {}", name_of(b.dtype(indices)));
   require(batch_axes > 0 && batch_axes <= std::min(axis, std::ssize(picks)) &&
               std::equal(from.begin(), from.begin() + batch_axes, picks.begin()),
           "{} and {} do not share {} batch axes before axis {}", to_string(from), to_string(picks), batch_axes, axis);
@@ -149,17 +149,12 @@ Value gather_batches(Builder& b, Value data, Value indices, int64_t axis, int64_
   result.insert(result.end(), picks.begin() + batch_axes, picks.end());
   result.insert(result.end(), from.begin() + axis + 1, from.end());
 
-  // The batches are laid end to end. A bad index must not reach a neighbour, so it becomes -1.
-  constexpr int64_t kMostBatches = 1 << 24;
-  if (batches.constant() > kMostBatches) unsupported("it has over {} batches; export a smaller model", kMostBatches);
-  const auto extent = static_cast<double>(from[axis].constant());
-  const Value index = b.reshape(b.cast(indices, DType::i64), {batches, each});
-  const Value batch = b.constant(Tensor::of_integers(DType::i64, {batches.constant(), 1}, iota(batches.constant())));
-  const Value is_valid = b.apply(Op::equal, {b.clamp(index, 0, std::max(extent - 1, 0.0)), index});
-  const Value place = b.apply(Op::add, {index, b.apply(Op::mul, batch, extent)});
+  // The batches are laid end to end, so an index must be checked before it can reach a neighbour.
+  const Value index = b.reshape(checked_indices(b, indices, from[axis]), {batches, each});
+  const Value starts = b.apply(Op::mul, positions(b, batches, 1), static_cast<double>(from[axis].constant()));
   const Value rows =
       regroup(b, data, {batches, outer, from[axis], inner}, {1, 0, 2, 3}, {outer, batches * from[axis], inner});
-  const Value picked = b.gather(rows, b.apply(Op::select, {is_valid, place, b.scalar(DType::i64, -1)}), 1);
+  const Value picked = b.gather(rows, b.apply(Op::add, {index, starts}), 1);
   return b.reshape(b.transpose(picked, {1, 0, 2, 3}), result);
 }
 

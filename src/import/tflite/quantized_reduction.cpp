@@ -43,14 +43,9 @@ void product(Operator& op) {
     unsupported("a quantised product takes 1 to {} factors, not {}; leave it in float", kMostFactors, reduced.count);
   }
   const Affine output = narrow_output(op);
-  const auto [multiplier, shift] =
+  const FixedPoint factor =
       to_fixed_point(narrow_input(op).scale / std::pow(double{output.scale}, 1 / static_cast<double>(reduced.count)));
-  const auto scaled = [&, short_multiplier = std::min((int64_t{multiplier} + 0x8000) >> 16, int64_t{INT16_MAX}),
-                       dropped = 15 - shift](Value wide) {
-    const Value exact = op.apply(Op::mul, wide, static_cast<double>(short_multiplier));
-    return op.cast(op.apply(Op::shift_right, op.apply(Op::add, exact, std::ldexp(0.5, dropped)), dropped), DType::i32);
-  };
-  require(shift < 15, "its scales make a factor that is too large");
+  const auto scaled = [&](Value x) { return rescale_wide(op, x, {&factor, 1}); };
 
   Ints order = iota(op.rank(op.input()));
   std::ranges::stable_partition(order, [&](int64_t axis) { return std::ranges::binary_search(reduced.axes, axis); });
