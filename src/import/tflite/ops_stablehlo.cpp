@@ -1,0 +1,42 @@
+#include "import/tflite/stablehlo.h"
+#include "support/text.h"
+
+namespace kiln::tflite {
+namespace {
+
+void lower_composite(Operator& op) {
+  // The name, the attributes, their format and the version only describe what the decomposition computes.
+  for (const int slot : {0, 2, 3, 4}) op.options.skip(slot);
+  const Values results = op.inline_subgraph(op.options.integer(1), op.input_count() > 0 ? op.inputs() : Values{});
+  require(results.size() == op.output_count(), "it has {}, but its decomposition has {}",
+          counted(op.output_count(), "output"), results.size());
+  for (size_t i = 0; i < results.size(); ++i) op.set_output(results[i], i);
+}
+
+/// StableHLO does not broadcast. On booleans, each of these operators is "or" or "and".
+template <Op OnNumbers, Op OnBooleans = OnNumbers>
+void binary(Operator& op) {
+  const Value x = op.input(0);
+  const Value y = op.input(1);
+  require(op.type(x) == op.type(y), "its operands must have one type, but are {} and {}", to_string(op.type(x)),
+          to_string(op.type(y)));
+  op.set_output(op.apply(op.dtype(x) == DType::boolean ? OnBooleans : OnNumbers, {x, y}));
+}
+
+using enum OptionsKind;
+
+constexpr Lowering kLowerings[] = {
+    {"STABLEHLO_ADD", 2, none, binary<Op::add, Op::max>},
+    {"STABLEHLO_AND", 2, none, binary<Op::bit_and, Op::min>},
+    {"STABLEHLO_COMPOSITE", kAnyNumber, composite, lower_composite, Takes::either},
+    {"STABLEHLO_COMPOSITE", kAnyNumber, composite, lower_composite, Takes::complex},
+    {"STABLEHLO_MAXIMUM", 2, none, binary<Op::max>},
+    {"STABLEHLO_MINIMUM", 2, none, binary<Op::min>},
+    {"STABLEHLO_MULTIPLY", 2, none, binary<Op::mul, Op::min>},
+};
+
+}  // namespace
+
+Lowerings stablehlo_lowerings() { return kLowerings; }
+
+}  // namespace kiln::tflite

@@ -1,0 +1,130 @@
+"""Composite operators, which compile as their decomposition, and StableHLO's own arithmetic."""
+
+import numpy as np
+import pytest
+from ai_edge_litert import schema_py_generated as schema
+
+import tensorkiln as tk
+from harness import assert_matches_litert
+from tflite_builder import ModelBuilder, options
+
+
+def add_subgraph(m):
+    """A builder for one more subgraph of m's model, and its number."""
+    inner = ModelBuilder(len(m.model.subgraphs))
+    inner.model = m.model
+    m.model.subgraphs.append(inner.graph)
+    return inner, len(m.model.subgraphs) - 1
+
+
+def composite(m, subgraph, inputs, shapes=((2, 3),)):
+    table = schema.StableHLOCompositeOptionsT()
+    table.name, table.decompositionSubgraphIndex, table.version = "test.layer", subgraph, 1
+    table.compositeAttributes = [0, 0, 1, 0, 0, 36, 1]  # An empty FlexBuffers map.
+    outputs = [m.tensor(shape) for shape in shapes]
+    m.operator("STABLEHLO_COMPOSITE", inputs, outputs, table)
+    return outputs
+
+
+def dense_layer(m):
+    """Takes [2, 3] and its weights; gives the product, and its tanh plus a constant of the subgraph's own."""
+    inner, index = add_subgraph(m)
+    x, weights = inner.input(inner.floats(2, 3)), inner.input(inner.floats(3, 3))
+    product = inner.op("FULLY_CONNECTED", [x, weights, -1], options("FullyConnected"), shape=(2, 3))
+    bent = inner.op("ADD", [inner.op("TANH", [product], shape=(2, 3)), inner.floats(3)], options("Add"), shape=(2, 3))
+    inner.graph.outputs = [product, bent]
+    return index
+
+
+def test_composites_nest_and_share_decompositions(m):
+    dense = dense_layer(m)
+    outer, index = add_subgraph(m)
+    outer.graph.outputs = composite(outer, dense, [outer.input(m.floats(2, 3)), m.floats(3, 3)], [(2, 3)] * 2)[1:]
+    product, bent = composite(m, dense, [m.input(m.floats(2, 3)), m.floats(3, 3)], [(2, 3)] * 2)
+    assert_matches_litert(m, product, *composite(m, index, [bent]))
+
+
+def test_a_composite_is_one_layer_to_the_user(m):
+    composite(m, dense_layer(m), [m.input(m.floats(2, 3)), m.floats(3, 3)], [(2, 3)] * 2)
+    assert [operator["op"] for operator in tk.check(m.build())["operators"]] == ["STABLEHLO_COMPOSITE"]
+
+
+def chain(m, length, calls):
+    """Each of `length` subgraphs calls the next `calls` times. The last gives its input back."""
+    caller, x = m, m.input(m.floats(2, 3))
+    for _ in range(length):
+        callee, index = add_subgraph(m)
+        for _ in range(calls):
+            [x] = caller.graph.outputs = composite(caller, index, [x])
+        caller, x = callee, callee.input(m.floats(2, 3))
+    caller.graph.outputs = [x]
+    return caller
+
+
+def test_a_blocker_inside_is_reported_on_the_composite(m):
+    inner = chain(m, 1, 2)
+    inner.graph.outputs = [inner.op("Mystery", [0], result="odd")]
+    message = (
+        r"node 0 \(STABLEHLO_COMPOSITE 't1'\) and 1 more like it: in subgraph 1: node 0 \(Mystery 'odd'\): "
+        "this custom operator is not supported"
+    )
+    with pytest.raises(tk.Error, match=message):
+        tk.compile(m.build())
+
+
+@pytest.mark.parametrize("callee", [0, 1, 2])
+def test_recursion_is_refused(m, callee):
+    inner = chain(m, 2, 1)
+    inner.graph.outputs = composite(inner, callee, [0])
+    with pytest.raises(tk.Error, match=f"it calls subgraph {callee}, which it is part of"):
+        tk.compile(m.build())
+
+
+@pytest.mark.parametrize(("length", "calls"), [(1000, 1), (20, 8)])
+def test_nesting_and_expansion_are_bounded(m, length, calls):
+    chain(m, length, calls)
+    with pytest.raises(tk.Error, match=r"nest more than 32 deep or expand to .*; export the model without composites"):
+        tk.compile(m.build())
+
+
+@pytest.mark.parametrize(
+    ("subgraph", "dtypes", "outputs", "message"),
+    [
+        (7, ["float32"] * 2, 2, "it refers to subgraph 7, but there are 2"),
+        (1, ["float32"], 2, "in subgraph 1: it takes 2 inputs, but is given 1"),
+        (1, ["float32", "int32"], 2, "in subgraph 1: its input 't1' is float32, but is given int32"),
+        (1, ["float32"] * 2, 1, "it has 1 output, but its decomposition has 2"),
+    ],
+)
+def test_a_composite_must_fit_its_decomposition(m, subgraph, dtypes, outputs, message):
+    dense_layer(m)
+    composite(m, subgraph, [m.input(np.ones((3, 3), dtype)) for dtype in dtypes], [(3, 3)] * outputs)
+    with pytest.raises(tk.Error, match=message):
+        tk.compile(m.build())
+
+
+def test_a_variable_inside_is_refused(m):
+    inner = chain(m, 1, 1)
+    inner.graph.outputs = [inner.tensor((2, 3), name="kept")]
+    inner.graph.tensors[-1].isVariable = True
+    with pytest.raises(
+        tk.Error, match="tensor 'kept' is a variable; export the model with its state in the main graph"
+    ):
+        tk.compile(m.build())
+
+
+def test_arithmetic(m):
+    def pair(dtype):
+        return [m.input(m.floats(3, 7, low=-9, high=9).astype(dtype)) for _ in range(2)]
+
+    names = ["STABLEHLO_ADD", "STABLEHLO_MULTIPLY", "STABLEHLO_MAXIMUM", "STABLEHLO_MINIMUM"]
+    outputs = [m.op(name, pair(dtype), dtype=dtype) for name in names for dtype in ("float32", "int8", "int32")]
+    flags = [m.input(m.floats(3, 7) > 0) for _ in range(2)]
+    outputs += [m.op("STABLEHLO_AND", pair("int32"), dtype="int32"), m.op("STABLEHLO_AND", flags, dtype="bool")]
+    assert_matches_litert(m, *outputs)
+
+
+def test_arithmetic_does_not_broadcast(m):
+    m.op("STABLEHLO_ADD", [m.input(m.floats(2, 3)), m.floats(3)])
+    with pytest.raises(tk.Error, match=r"its operands must have one type, but are float32\[2, 3\] and float32\[3\]"):
+        tk.compile(m.build())
