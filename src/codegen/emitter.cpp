@@ -290,9 +290,13 @@ Val Emitter::convert(Val x, DType to) {
 
 Val Emitter::convert_saturating(Val x, DType to) {
   // LLVM's own saturating conversion goes lane by lane on x86, so it is kept for what a float cannot clamp.
-  if (size_of(to) < 4) {
+  if (size_of(to) < 4 || (to == DType::i32 && x.dtype == DType::f64)) {
     const Val clamped = min(max(x, lowest_of(to)), highest_of(to));
     return convert(convert(select(equal(x, x), clamped, x.like(0)), DType::i32), to);
+  }
+  if (to == DType::i32) {
+    const Val in_range = select(equal(x, x), min(max(x, -0x1p31), 0x1p31 - 128), x.like(0));
+    return select(x.like(0x1p31) <= x, integer(to, INT32_MAX), convert(in_range, to));
   }
   const auto id = is_signed_integer(to) ? llvm::Intrinsic::fptosi_sat : llvm::Intrinsic::fptoui_sat;
   llvm::Type* type = type_of(state_.builder, to, x.lanes);

@@ -64,19 +64,17 @@ std::array<Val, 2> even_and_odd(Val x) {
   return {(pairs << 32) >> 32, pairs >> 32};
 }
 
-/// Bits `lowest_bit` to `lowest_bit + 31` of x * multiplier + addend(shift), where `lowest_bit` is 31 or 32.
-template <class Addend>
-Val product_bits(Val x, Val multiplier, Val shift, const Addend& addend, int lowest_bit) {
-  Emitter& e = *x.emitter;
-  if (x.lanes == 1) return convert((wide(x) * wide(multiplier) + addend(wide(shift))) >> lowest_bit, DType::i32);
+/// Bits `lowest_bit` to `lowest_bit + 31` of x * multiplier + 2^30, where `lowest_bit` is 31 or 32.
+Val product_bits(Val x, Val multiplier, int lowest_bit) {
+  constexpr int64_t kHalf = int64_t{1} << 30;
+  if (x.lanes == 1) return convert((wide(x) * wide(multiplier) + kHalf) >> lowest_bit, DType::i32);
   const auto sum = [&](int which) {
-    const Val total = even_and_odd(x)[which] * even_and_odd(multiplier)[which] + addend(even_and_odd(shift)[which]);
-    return reinterpret(total, DType::u64);
+    return reinterpret(even_and_odd(x)[which] * even_and_odd(multiplier)[which] + kHalf, DType::u64);
   };
   std::vector<int> lanes(x.lanes);
   for (int lane = 0; lane < x.lanes; ++lane) lanes[lane] = lane + (lane % 2) * x.lanes;
-  return e.shuffle(reinterpret(sum(0) >> lowest_bit, DType::i32), reinterpret(sum(1) << (32 - lowest_bit), DType::i32),
-                   lanes);
+  return x.emitter->shuffle(reinterpret(sum(0) >> lowest_bit, DType::i32),
+                            reinterpret(sum(1) << (32 - lowest_bit), DType::i32), lanes);
 }
 
 /// (x * multiplier + 2^30) >> 31.
@@ -86,7 +84,7 @@ Val rounded_high_product(Val x, Val multiplier) {
     const auto sqrdmulh = [&](Val a, Val b) { return e.call("llvm.aarch64.neon.sqrdmulh.v4i32", a, {a, b}); };
     return by_register(16, sqrdmulh, x, e.splat(multiplier, x.lanes));
   }
-  return product_bits(x, multiplier, multiplier.like(0), [&](Val /*shift*/) { return e.index(int64_t{1} << 30); }, 31);
+  return product_bits(x, multiplier, 31);
 }
 
 /// x / 2^count, with ties upward. The count is at least 1, and x is below the largest int32.
@@ -98,13 +96,11 @@ Val shift_right_rounding(Val x, Val count) {
 }
 
 Val rescale_twice(Val x, Val multiplier, Val shift, RescaleFacts facts) {
-  Emitter& e = *x.emitter;
-  if (facts.highest_shift < 0 && facts.negatives_are_dropped && !is_neon(x)) {
-    // For a result that is not negative, the two roundings are one addition.
-    const auto both_halves = [&](Val wide_shift) {
-      return (e.index(int64_t{1} << 30) << -wide_shift) + (int64_t{1} << 30);
-    };
-    return product_bits(x, multiplier, shift, both_halves, 32) >> (-shift - 1);
+  if (facts.highest_shift < -1 && facts.negatives_are_dropped && !is_neon(x)) {
+    // The lowest bit cannot change the result, and without it the products' upper halves need no shift. They are
+    // then so small that adding a half cannot overflow.
+    const Val count = shift ^ shift.like(-1);
+    return (product_bits(x, multiplier, 32) + (shift.like(1) << (count - 1))) >> count;
   }
   const Val high = rounded_high_product(facts.highest_shift > 0 ? x << max(shift, 0) : x, multiplier);
   // One less than a negative number has its ties go away from zero.

@@ -86,7 +86,7 @@ Result rescale(Rewriter& r, const Node& node) {
   const Tensor* shifts = r.graph().constant(node.inputs[2]);
   if (multipliers == nullptr || shifts == nullptr || multipliers->extents() != shifts->extents()) return std::nullopt;
   Ints values = shifts->integers();
-  for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = multipliers->integer(i) == 0 ? -1 : values[i];
+  for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = multipliers->integer(i) == 0 ? -31 : values[i];
   if (values == shifts->integers()) return std::nullopt;
   return r.emit(
       node.op, {node.inputs[0], node.inputs[1], r.constant(Tensor::of_integers(DType::i32, shifts->extents(), values))},

@@ -80,7 +80,7 @@ class TileModel {
     Schedule schedule{.lanes = lanes_};
     double fewest = std::numeric_limits<double>::infinity();
     for (int vectors = 1; vectors <= std::min<int64_t>(kMostVectors, ceil_div(channels_, lanes_)); ++vectors) {
-      for (int pixels = 1; pixels <= std::min<int64_t>(kMostPixels, width_); ++pixels) {
+      for (int pixels = 1; pixels <= std::min<int64_t>(most_pixels(), width_); ++pixels) {
         if (registers(pixels, vectors) > target_.vectors.registers) break;
         if (const double cycles = row_cycles(pixels, vectors); cycles < fewest) {
           fewest = cycles;
@@ -94,6 +94,11 @@ class TileModel {
 
  private:
   bool contracts() const { return stencil_.kind == Stencil::Kind::contraction; }
+
+  /// NEON takes a 16-bit lane from only half of its registers.
+  int most_pixels() const {
+    return contracts() && integer_ && stencil_.group == 1 ? target_.vectors.registers / 4 : kMostPixels;
+  }
 
   /// Whether each integer product takes a further instruction to add it to its sum.
   bool adds_apart() const {
@@ -112,7 +117,9 @@ class TileModel {
     const int sums = pixels * vectors;
     if (!contracts())
       return sums + (stencil_.weighted() ? std::min<int64_t>(stencil_.horizontal.taps, 7) : 1) + 2 + products;
-    return sums + vectors + (target_.vectors.multiply_by_lane ? pixels : 1) + products;
+    // Widening the weights, or loading them in pairs, takes registers beyond those that hold them.
+    const int widening = integer_ && (target_.vectors.multiply_by_lane || !target_.vectors.fused_multiply_add) ? 2 : 0;
+    return sums + vectors + (target_.vectors.multiply_by_lane ? pixels : 1) + products + widening;
   }
 
   /// One step along the depth for a contraction; one row of taps for the others.

@@ -6,12 +6,12 @@
 namespace kiln {
 namespace {
 
-/// One of three bounds, so that layers whose shifts differ only in size still share a kernel.
+/// One of a few bounds, so that layers whose shifts differ only in size still share a kernel.
 int classify_shifts(const Tensor* shifts) {
   if (shifts == nullptr || shifts->size() == 0) return 30;
   const auto [lowest, highest] = std::ranges::minmax(shifts->integers());
   if (lowest < -31 || highest > 0) return 30;
-  return highest < 0 ? -1 : 0;
+  return static_cast<int>(std::max<int64_t>(highest, -2));
 }
 
 class EpilogueBuilder {

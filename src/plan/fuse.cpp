@@ -24,6 +24,10 @@ std::vector<const Node*> find_anchors_behind(const Graph& graph) {
   for (const Node& node : graph.nodes()) {
     if (is_anchor(node)) behind[node.output().id] = &node;
     if (family_of(node.op) != Family::elementwise) continue;
+    // If the chain has to pass through memory, it had best do so while it is narrow.
+    if (node.op == Op::cast &&
+        size_of(graph.type(node.inputs[0]).dtype) < std::min<int64_t>(size_of(graph.type(node.output()).dtype), 4))
+      continue;
     const Node*& latest = behind[node.output().id];
     for (const Value input : node.inputs) {
       const Node* anchor = behind[input.id];

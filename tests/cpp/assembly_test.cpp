@@ -6,6 +6,7 @@
 #include "codegen/resolve_target.h"
 #include "driver/pipeline.h"
 #include "harness/cases.h"
+#include "import/common/fixed_point.h"
 #include "support/text.h"
 
 namespace kiln::test {
@@ -16,6 +17,7 @@ struct InstructionSet {
   const char* target;
   const char* multiply;
   const char* spill;
+  DType dtype = DType::f32;
 
   friend std::ostream& operator<<(std::ostream& out, const InstructionSet& set) { return out << set.name; }
 };
@@ -42,23 +44,29 @@ class Assembly : public testing::TestWithParam<InstructionSet> {
  protected:
   void expect_clean_loops(const Ints& image, int64_t filters, const WindowAttrs& window) {
     Cases c;
-    const Value filter = c.weights({filters, window.size[0], window.size[1], image[3] / window.groups});
-    c.output(
-        c.clamp(c.apply(Op::add, {c.emit(Op::conv, {c.input(image), filter}, window), c.weights({filters})}), 0, 6));
+    const DType dtype = GetParam().dtype;
+    const Value filter = c.weights({filters, window.size[0], window.size[1], image[3] / window.groups}, dtype);
+    const Value sums = c.emit(Op::conv, {c.input(image, dtype), filter}, window);
+    const Value biased = c.apply(Op::add, {sums, c.weights({filters}, c.dtype(sums))});
+    c.output(c.cast(c.clamp(is_float(dtype) ? biased : rescale(c, biased, to_fixed_point(0.003)), 0, 6), dtype));
     Compilation compilation(c.module(), codegen::resolve_target(GetParam().target), {});
     const Plan& plan = compilation.plan();
 
     const auto count = [](const std::vector<std::string>& lines, const std::regex& pattern) {
       return std::ranges::count_if(lines, [&](const std::string& line) { return std::regex_search(line, pattern); });
     };
+    const std::string assembly = codegen::list_kernels(plan.kernels, plan.target, codegen::Listing::assembly);
+    if (plan.target.vectors.byte_dot != ByteDot::none && window.groups == 1) {
+      EXPECT_THAT(assembly, testing::ContainsRegex("vpdpbusd|sdot"));
+    }
     int hot_loops = 0;
-    for (const auto& loop :
-         innermost_loops(codegen::list_kernels(plan.kernels, plan.target, codegen::Listing::assembly))) {
+    for (const auto& loop : innermost_loops(assembly)) {
       if (count(loop, std::regex(GetParam().multiply)) < 8) continue;
       ++hot_loops;
-      EXPECT_EQ(count(loop, std::regex(GetParam().spill)), 0) << to_string(plan.kernels[0]) << "\n" << join(loop, "\n");
+      EXPECT_EQ(count(loop, std::regex(GetParam().spill)), 0) << to_string(plan.kernels.back()) << "\n"
+                                                              << join(loop, "\n");
     }
-    EXPECT_GT(hot_loops, 0) << to_string(plan.kernels[0]);
+    EXPECT_GT(hot_loops, 0) << to_string(plan.kernels.back());
   }
 };
 
@@ -82,7 +90,15 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Values(InstructionSet{"sse2", "x86-64", "\tmulps", R"(%rsp.*xmm|xmm.*%rsp)"},
                     InstructionSet{"avx2", "x86-64-v3", "vfmadd...ps.*ymm", R"(%rsp.*ymm|ymm.*%rsp)"},
                     InstructionSet{"avx512", "x86-64-v4", "vfmadd...ps.*zmm", R"(%rsp.*zmm|zmm.*%rsp)"},
-                    InstructionSet{"neon", "aarch64", R"(fmla\s+v\d+\.4s)", R"(\sq\d+.*\[sp)"}),
+                    InstructionSet{"neon", "aarch64", R"(fmla\s+v\d+\.4s)", R"(\sq\d+.*\[sp)"},
+                    InstructionSet{"sse2_int8", "x86-64", "\tpmaddwd", R"(%rsp.*xmm|xmm.*%rsp)", DType::i8},
+                    InstructionSet{"avx2_int8", "x86-64-v3", "vpmaddwd.*ymm", R"(%rsp.*ymm|ymm.*%rsp)", DType::i8},
+                    InstructionSet{"avx512_int8", "x86-64-v4", "vpmaddwd.*zmm", R"(%rsp.*zmm|zmm.*%rsp)", DType::i8},
+                    InstructionSet{"avxvnni", "alderlake", "vpdp(bus|wss)d.*ymm", R"(%rsp.*ymm|ymm.*%rsp)", DType::i8},
+                    InstructionSet{"avx512vnni", "cascadelake", "vpdp(bus|wss)d.*zmm", R"(%rsp.*zmm|zmm.*%rsp)",
+                                   DType::i8},
+                    InstructionSet{"neon_int8", "aarch64", "smlal", R"(\sq\d+.*\[sp)", DType::i8},
+                    InstructionSet{"dotprod", "cortex-a76", "sdot|smlal", R"(\sq\d+.*\[sp)", DType::i8}),
     [](const auto& test) { return test.param.name; });
 
 }  // namespace

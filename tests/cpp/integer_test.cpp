@@ -137,7 +137,7 @@ TEST_P(Integers, RescalesWithKnownShifts) {
   const Value small = c.input(integers(DType::i32, {0, 1, -1, 2, -2, 6, -6, 12, -12, INT32_MAX, INT32_MIN}));
   const Value x = c.reshape(
       c.concat({small, c.cast(c.input({20}, DType::i16), DType::i32), c.input({20}, DType::i32)}, 0), {51, 1});
-  for (const int32_t highest : {-1, 0, 3}) {
+  for (const int32_t highest : {-2, -1, 0, 3}) {
     std::vector<FixedPoint> factors;
     for (int32_t shift = -31; shift <= highest; ++shift) {
       for (const int64_t multiplier : {int64_t{1} << 30, int64_t{INT32_MAX}, c.between(0, INT32_MAX)}) {

@@ -92,6 +92,21 @@ TEST(NormalizeWindows, RepeatsChannelsAndSplitsOffWidePadding) {
             "pad max_pool");
 }
 
+TEST(FoldTables, MakesOneTableOfAChain) {
+  Cases c;
+  const Value x = c.input(integers(DType::i8, iota(256)));
+  const Value curve =
+      c.cast(c.apply(Op::mul, c.apply(Op::tanh, {c.apply(Op::mul, c.cast(x, DType::f32), 0.02)}), 127), DType::i8);
+  c.output(c.apply(Op::add, c.emit(Op::table, {curve}, TableAttrs{c.random({256}, DType::u8)}), 3));
+  c.output(c.clamp(c.apply(Op::add, x, 1), 0, 9));
+
+  Module module = c.module();
+  Graph& graph = module.functions[0].body;
+  graph = remove_dead_code(fold_tables(graph));
+  EXPECT_EQ(join(graph.nodes(), " ", [](const Node& node) { return name_of(node.op); }), "table constant add clamp");
+  EXPECT_TRUE(Interpreter(module).run(module.functions[0], c.feeds()) == c.interpret());
+}
+
 TEST(Passes, CarryNamesAndProvenanceOver) {
   Graph graph;
   Builder b(graph);

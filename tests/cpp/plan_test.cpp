@@ -47,6 +47,18 @@ TEST_F(Planning, EachBranchKeepsItsOwnBias) {
   for (const ScheduledKernel& scheduled : planned.kernels) EXPECT_TRUE(std::get<Stencil>(scheduled.kernel.core).biased);
 }
 
+TEST_F(Planning, QuantisedLayersHandOverInTheReadersForm) {
+  const auto layer = [&](Value image) {
+    const Value sums =
+        c.emit(Op::conv, {image, c.weights({16, 1, 1, 16}, DType::i8)}, WindowAttrs{.input_zero_point = -3});
+    return c.cast(c.apply(Op::add, c.clamp(sums, -125, 130), -3), DType::i8);
+  };
+  const Value skip = layer(c.input({1, 8, 8, 16}, DType::i8));
+  c.output(c.apply(Op::add, {c.cast(layer(skip), DType::i32), c.cast(skip, DType::i32)}));
+  EXPECT_EQ(launches(), "map contraction contraction");
+  EXPECT_EQ(launches({"store_in_readers_form"}), "map contraction map contraction");
+}
+
 TEST_F(Planning, LongChainsAreCut) {
   x = conv(x);
   for (int i = 0; i < 30; ++i) x = c.apply(Op::max, {x, c.input({16})});
