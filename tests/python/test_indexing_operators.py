@@ -91,7 +91,9 @@ def test_embedding_lookup(m):
     for dtype, scale in [("int8", 0.03), ("uint8", 0.7), ("int8", m.floats(7, low=0.01))]:
         table = m.quantize(m.constant(m.integers(dtype, 7, 2, 9)), scale)
         results.append(m.op("EMBEDDING_LOOKUP", [rows, table]))
-    assert_matches_litert(m, *results, tolerance=0)
+    packed = m.quantize(m.constant(m.integers("int8", 7, 3), shape=(7, 6)), m.floats(7, low=0.01))
+    m.graph.tensors[packed].type = schema.TensorType.INT4
+    assert_matches_litert(m, *results, m.op("EMBEDDING_LOOKUP", [rows, packed]), tolerance=0)
 
 
 def test_a_hybrid_embedding_table_stays_narrow(m):
@@ -100,6 +102,15 @@ def test_a_hybrid_embedding_table_stays_narrow(m):
     assert tk.compile(m.build()).summary["weight_bytes"] < 65_000
     with pytest.raises(tk.Error, match="index"):
         run(m.build(), m.feeds)
+
+
+def test_hashtable_lookup(m):
+    wanted = m.input(np.arange(-9, 12, dtype=np.int32))
+    results = []
+    for keys, dtype, row in [([-7, -1, 0, 4, 5, 9], "float32", (2, 3)), ([3], "int32", ())]:
+        results += [m.tensor(dtype=dtype), m.tensor(dtype="uint8")]
+        m.operator("HASHTABLE_LOOKUP", [wanted, keys, values(m, dtype, len(keys), *row)], results[-2:])
+    assert_matches_litert(m, *results)
 
 
 def test_reverse_sequence(m):

@@ -28,6 +28,13 @@ void lower_one_hot(Operator& op) {
                               op.reshape(op.input(3), {}), op.options.integer(0)));
 }
 
+/// A list with one entry for each of the rows, shaped to broadcast against them.
+Value for_each_row(Builder& b, Value list, Value rows) {
+  Shape column(b.rank(rows), 1);
+  column[0] = b.shape(rows)[0];
+  return b.reshape(list, column);
+}
+
 /// The table stays narrow: only the rows that were looked up are scaled.
 Value dequantize_rows(Operator& op, Value rows, Value indices) {
   const TensorInfo& table = op.input_info(1);
@@ -40,11 +47,9 @@ Value dequantize_rows(Operator& op, Value rows, Value indices) {
 
   const Tensor all_scales(DType::f32, {std::ssize(scales)},
                           Bytes::copy_of(scales.data(), scales.size() * sizeof(float)));
-  Shape column(op.rank(rows), 1);
-  column[0] = op.shape(rows)[0];
   const Value scale = table.quantization.scales.size() == 1
                           ? op.scalar(DType::f32, table.quantization.scales[0])
-                          : op.reshape(op.gather(op.constant(all_scales), indices, 0), column);
+                          : for_each_row(op, op.gather(op.constant(all_scales), indices, 0), rows);
   return op.cast(op.apply(Op::mul, {op.cast(rows, DType::f32), scale}), op.output_info().dtype());
 }
 
@@ -56,6 +61,21 @@ void embedding_lookup(Operator& op) {
   const Value rows = op.gather(table, indices, 0);
   const bool hybrid = is_integer(op.dtype(table)) && is_float(op.output_info().dtype());
   op.set_output(hybrid ? dequantize_rows(op, rows, indices) : rows);
+}
+
+/// The keys ascend. A missing one gives a row of zeros, and a 0 in the second result.
+void hashtable_lookup(Operator& op) {
+  const Value wanted = op.input(0);
+  const Value keys = op.input(1);
+  const Value table = op.input(2);
+  require(op.rank(wanted) == 1 && op.rank(table) >= 1 && op.shape(keys) == Shape{op.shape(table)[0]},
+          "it needs a list to look up and one key for each row, not {}, {} and {}", to_string(op.shape(wanted)),
+          to_string(op.shape(keys)), to_string(op.shape(table)));
+  const Value nearest = op.apply(Op::max, op.apply(Op::sub, kiln::bucketize(op, wanted, keys), 1), 0);
+  const Value found = op.apply(Op::equal, {op.gather(keys, nearest, 0), wanted});
+  const Value rows = op.gather(table, nearest, 0);
+  op.set_output(op.apply(Op::select, {for_each_row(op, found, rows), rows, op.scalar(op.dtype(rows), 0)}));
+  op.set_output(op.cast(found, DType::u8), 1);
 }
 
 void lower_reverse_sequence(Operator& op) {
@@ -91,6 +111,7 @@ constexpr Lowering kLowerings[] = {
      [](Operator& op) { op.set_output(update_slice(op, op.input(0), op.input(1), op.input(2))); }, Takes::either},
     {"EMBEDDING_LOOKUP", 2, none, embedding_lookup, Takes::either},
     {"GATHER_ND", 2, none, [](Operator& op) { op.set_output(gather_nd(op, op.input(0), op.input(1))); }, Takes::either},
+    {"HASHTABLE_LOOKUP", 3, none, hashtable_lookup, Takes::either},
     {"MATRIX_DIAG", 1, none, matrix_diag, Takes::either},
     {"MATRIX_SET_DIAG", 2, none, [](Operator& op) { op.set_output(with_diagonal(op, op.input(0), op.input(1))); },
      Takes::either},
