@@ -1,10 +1,13 @@
 set(generated_dir ${CMAKE_CURRENT_BINARY_DIR}/generated)
-add_custom_command(
-  OUTPUT ${generated_dir}/tflite_schema_generated.h
-  COMMAND ${KILN_FLATC} --cpp -o ${generated_dir}
-          ${CMAKE_CURRENT_SOURCE_DIR}/import/tflite/tflite_schema.fbs
-  DEPENDS import/tflite/tflite_schema.fbs
-  COMMENT "Generating the TFLite reader")
+foreach(schema import/tflite/tflite_schema.fbs io/metadata_schema.fbs)
+  cmake_path(GET schema STEM stem)
+  add_custom_command(
+    OUTPUT ${generated_dir}/${stem}_generated.h
+    COMMAND ${KILN_FLATC} --cpp -o ${generated_dir} ${CMAKE_CURRENT_SOURCE_DIR}/${schema}
+    DEPENDS ${schema}
+    COMMENT "Generating the reader for ${schema}")
+  list(APPEND generated_headers ${generated_dir}/${stem}_generated.h)
+endforeach()
 
 add_library(kiln_common INTERFACE)
 target_include_directories(kiln_common INTERFACE . ${PROJECT_SOURCE_DIR}/include)
@@ -19,8 +22,8 @@ target_link_libraries(kiln_codegen PRIVATE kiln_common kiln_llvm)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS *.cpp *.c)
 list(FILTER core_sources EXCLUDE REGEX "/src/(codegen|capi|cli)/[^/]*$")
-add_library(kiln_core STATIC ${core_sources} ${generated_dir}/tflite_schema_generated.h
-                             $<TARGET_OBJECTS:kiln_codegen> $<TARGET_OBJECTS:kiln_embedded>)
+add_library(kiln_core STATIC ${core_sources} ${generated_headers} $<TARGET_OBJECTS:kiln_codegen>
+                             $<TARGET_OBJECTS:kiln_embedded>)
 target_include_directories(kiln_core SYSTEM PRIVATE ${generated_dir})
 target_link_libraries(kiln_core PUBLIC kiln_common PRIVATE ${KILN_MINIZIP} $<LINK_ONLY:kiln_llvm> Threads::Threads
                                 ${CMAKE_DL_LIBS})

@@ -116,9 +116,11 @@ ExitStatus run(const Arguments& arguments) {
   const std::shared_ptr<const LoadedModel> model = is_library(arguments, file)
                                                        ? std::make_shared<const LoadedModel>(arguments.model, file.name)
                                                        : Compilation(file, arguments.compile).library().load();
-  const std::vector<Tensor> inputs = gather_inputs(*model, arguments, Missing::refused);
+  const auto [inputs, picture] = gather_inputs(file, *model, arguments, Missing::refused);
+  require(arguments.draw.empty() || picture, "--draw needs a picture, and no input is one");
   const std::vector<Tensor> outputs = Instance(model, with_threads(arguments.threads)).run(inputs);
-  const Json results = describe_results(*model, outputs, arguments);
+  const Json results = describe_results(file, *model, outputs, arguments);
+  if (!arguments.draw.empty()) write_file(arguments.draw, draw_results(results, *picture));
   if (!arguments.output.empty()) write_outputs(arguments.output, *model, outputs);
   print(arguments, results, format_results);
   return kDone;
@@ -127,7 +129,9 @@ ExitStatus run(const Arguments& arguments) {
 ExitStatus bench(const Arguments& arguments) {
   const ModelFile file = ModelFile::read(arguments.model);
   const BenchOptions options{arguments.threads, arguments.runs, arguments.seconds, arguments.profile};
-  const auto make_inputs = [&](const LoadedModel& model) { return gather_inputs(model, arguments, Missing::made_up); };
+  const auto make_inputs = [&](const LoadedModel& model) {
+    return gather_inputs(file, model, arguments, Missing::made_up).tensors;
+  };
   Json report;
   if (is_library(arguments, file)) {
     report = benchmark(arguments.model, file.name, options, make_inputs);
@@ -144,13 +148,15 @@ ExitStatus bench(const Arguments& arguments) {
 }
 
 ExitStatus verify(const Arguments& arguments) {
-  Compilation compilation(ModelFile::read(arguments.model), arguments.compile);
+  const ModelFile file = ModelFile::read(arguments.model);
+  Compilation compilation(file, arguments.compile);
   const std::shared_ptr<const LoadedModel> model = compilation.library().load();
   VerifyOptions options{arguments.threads, arguments.tolerance};
   if (!arguments.expect.empty()) options.expected = read_expected(*model, arguments.expect);
   // Expected outputs mean nothing without the inputs that they came from.
   const Missing missing = arguments.expect.empty() ? Missing::made_up : Missing::refused;
-  const Json report = verify_model(compilation, model, gather_inputs(*model, arguments, missing), options);
+  const Json report =
+      verify_model(compilation, model, gather_inputs(file, *model, arguments, missing).tensors, options);
   print(arguments, report, format_verification);
   return report["matches"] ? kDone : kAnswerIsNo;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include "io/metadata.h"
 #include "io/npy.h"
 #include "support/text.h"
 
@@ -53,8 +54,8 @@ Tensor made_up(const Type& type, std::mt19937& random) {
 
 class Feeds {
  public:
-  Feeds(const LoadedModel& model, const PixelScaling& pixels)
-      : ports_(model.inputs()), pixels_(pixels), tensors_(ports_.size()) {}
+  Feeds(const ModelFile& file, const LoadedModel& model, const PixelScaling& pixels)
+      : file_(file), ports_(model.inputs()), pixels_(pixels), tensors_(ports_.size()) {}
 
   void add(const std::string& argument) {
     const auto [port, path] = split_argument(argument);
@@ -62,31 +63,29 @@ class Feeds {
     in_context([&] { return path; },
                [&] {
                  if (is_npz(content)) {
-                   add_archive(read_npz(path), port);
+                   add_archive(decode_npz(content), port);
                  } else if (is_npy(content)) {
                    set(port ? *port : next_free(), decode_npy(content));
                  } else {
                    require(
                        is_picture(content),
                        "this is not a .npy or .npz file, nor a PNG, JPEG, BMP, GIF or PNM picture; convert it to one");
-                   const size_t index = port ? *port : next_free();
-                   set(index, picture_to_tensor(content, type_of(ports_[index]), pixels_));
-                   has_picture_ = true;
+                   add_picture(port ? *port : next_free(), content);
                  }
                });
   }
 
-  std::vector<Tensor> finish(const std::string& model, Missing missing, uint32_t seed) const {
-    require(has_picture_ || !pixels_.is_given(), "--mean, --std and --range apply to pictures, and no input is one");
+  Inputs finish(Missing missing, uint32_t seed) const {
+    require(picture_ || !pixels_.is_given(), "--mean, --std and --range apply to pictures, and no input is one");
     std::mt19937 random(seed);
     std::vector<Tensor> tensors;
     for (const std::optional<Tensor>& given : tensors_) {
       const kiln_port& port = ports_[tensors.size()];
       require(given || missing == Missing::made_up, "{}: input {} ({}) is missing; give it with --input [NAME=]FILE",
-              model, quote(port.name), to_string(type_of(port)));
+              file_.name, quote(port.name), to_string(type_of(port)));
       tensors.push_back(given ? *given : made_up(type_of(port), random));
     }
-    return tensors;
+    return {tensors, picture_};
   }
 
  private:
@@ -123,6 +122,16 @@ class Feeds {
     }
   }
 
+  void add_picture(size_t index, const Bytes& content) {
+    const kiln_port& port = ports_[index];
+    const PixelScaling scaling =
+        pixels_.is_given()
+            ? pixels_
+            : in_context([&] { return file_.name; }, [&] { return stated_scaling(file_.content, port.name); });
+    set(index, picture_to_tensor(content, {type_of(port), port.scale, port.zero_point}, scaling));
+    if (!picture_) picture_ = content;
+  }
+
   void set(size_t index, const Tensor& array) {
     const kiln_port& port = ports_[index];
     require(!tensors_[index], "input {} is given twice; leave one out", quote(port.name));
@@ -134,25 +143,26 @@ class Feeds {
                                         : "reshape the array, or compile for its shape with --shape");
   }
 
+  const ModelFile& file_;
   Ports ports_;
   const PixelScaling& pixels_;
   std::vector<std::optional<Tensor>> tensors_;
-  bool has_picture_ = false;
+  std::optional<Bytes> picture_;
 };
 
 }  // namespace
 
-std::vector<Tensor> gather_inputs(const LoadedModel& model, const Arguments& arguments, Missing missing) {
-  Feeds feeds(model, arguments.pixels);
+Inputs gather_inputs(const ModelFile& file, const LoadedModel& model, const Arguments& arguments, Missing missing) {
+  Feeds feeds(file, model, arguments.pixels);
   for (const std::string& argument : arguments.inputs) feeds.add(argument);
-  return feeds.finish(model.name(), missing, arguments.seed);
+  return feeds.finish(missing, arguments.seed);
 }
 
 std::map<std::string, Tensor> read_expected(const LoadedModel& model, const Path& path) {
   const Bytes content = read_file(path);
   const std::vector<NamedTensor> arrays = in_context(
       [&] { return path.string(); },
-      [&] { return is_npz(content) ? read_npz(path) : std::vector<NamedTensor>{{"arr_0", decode_npy(content)}}; });
+      [&] { return is_npz(content) ? decode_npz(content) : std::vector<NamedTensor>{{"arr_0", decode_npy(content)}}; });
   require(!arrays.empty(), "{}: it holds no array", path.string());
   std::map<std::string, Tensor> expected;
   for (const auto& [name, tensor] : arrays) {

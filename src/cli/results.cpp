@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cli/detections.h"
 #include "io/labels.h"
+#include "io/metadata.h"
 #include "report/table.h"
 #include "support/text.h"
 
@@ -12,18 +14,30 @@ namespace {
 
 constexpr size_t kMostValuesShown = 16;
 
+using Labels = std::vector<std::string>;
+
+Tensor dequantized(const Tensor& output, const kiln_port& port) {
+  if (port.scale == 0) return output;
+  std::vector<double> values = output.reals();
+  for (double& value : values) value = port.scale * (value - static_cast<double>(port.zero_point));
+  return Tensor::of_reals(DType::f64, output.extents(), values);
+}
+
+bool is_background(const std::string& label) {
+  return label == "???" || to_lower(label).find("background") != std::string::npos;
+}
+
 bool is_score_vector(const Tensor& output) { return output.size() > 1 && output.size() == output.extents().back(); }
 
 /// ImageNet's lists come with and without a first "background" class, and so do its models.
-std::optional<std::vector<std::string>> labels_for(std::vector<std::string> labels, size_t classes) {
+std::optional<Labels> labels_for(Labels labels, size_t classes) {
   if (labels.empty()) return std::nullopt;
-  if (labels.size() == classes + 1 && to_lower(labels[0]).find("background") != std::string::npos)
-    labels.erase(labels.begin());
+  if (labels.size() == classes + 1 && is_background(labels[0])) labels.erase(labels.begin());
   if (labels.size() == 1000 && classes == 1001) labels.insert(labels.begin(), "background");
   return labels.size() == classes ? std::optional(labels) : std::nullopt;
 }
 
-Json best_classes(const std::vector<double>& scores, const std::optional<std::vector<std::string>>& labels, int count) {
+Json best_classes(const std::vector<double>& scores, const std::optional<Labels>& labels, int count) {
   Ints order = iota(std::ssize(scores));
   std::ranges::stable_sort(order, std::greater(),
                            [&](int64_t i) { return std::isnan(scores[i]) ? -HUGE_VAL : scores[i]; });
@@ -36,57 +50,119 @@ Json best_classes(const std::vector<double>& scores, const std::optional<std::ve
   return best;
 }
 
+Json describe_output(const kiln_port& port, const Tensor& stored, const std::vector<double>& values) {
+  Json result = {{"name", port.name}, {"dtype", name_of(stored.dtype())}, {"shape", stored.extents()}};
+  if (port.scale != 0) result.update({{"scale", port.scale}, {"zero_point", port.zero_point}});
+  if (values.size() <= kMostValuesShown) {
+    result["values"] = values;
+    if (port.scale != 0) result["stored"] = stored.integers();
+  }
+  if (!values.empty()) result.update({{"min", std::ranges::min(values)}, {"max", std::ranges::max(values)}});
+  return result;
+}
+
+Json describe_detections(const std::vector<Detection>& detections, Labels labels) {
+  // A detector numbers its classes from the first that is not the background.
+  if (!labels.empty() && is_background(labels[0])) labels.erase(labels.begin());
+  Json described = Json::array();
+  for (const auto& [box, index, score] : detections) {
+    Json& entry = described.emplace_back(Json{{"index", index}, {"score", score}});
+    if (index < std::ssize(labels) && !labels[index].empty()) entry["label"] = labels[index];
+    entry.update({{"left", box.left}, {"top", box.top}, {"right", box.right}, {"bottom", box.bottom}});
+  }
+  return described;
+}
+
 std::string format_number(const Json& number) { return fmt::format("{:.6g}", number.get<double>()); }
+std::string format_score(const Json& entry) { return fmt::format("{:.4f}", entry["score"].get<double>()); }
+
+std::string class_name(const Json& entry) {
+  return entry.contains("label") ? printable(entry["label"].get<std::string>()) : "class " + entry["index"].dump();
+}
+
+std::string format_output(const Json& output) {
+  std::string text = fmt::format("{}  {}{}", printable(output["name"].get<std::string>()),
+                                 output["dtype"].get<std::string>(), to_string(output["shape"].get<Ints>()));
+  if (output.contains("scale")) {
+    const auto zero_point = output["zero_point"].get<int64_t>();
+    text += fmt::format(", as {} * (stored {} {})", format_number(output["scale"]), zero_point < 0 ? '+' : '-',
+                        std::abs(zero_point));
+  }
+  text += "\n";
+  if (output.contains("top") && (output["top"][0].contains("label") || !output.contains("values"))) {
+    std::vector<Row> rows;
+    for (const Json& entry : output["top"]) rows.push_back({format_score(entry), class_name(entry)});
+    return text + format_table(rows, "rl", "  ");
+  }
+  if (output.contains("values")) return text + "  " + join(output["values"], " ", format_number) + "\n";
+  return text + fmt::format("  from {} to {}\n", format_number(output["min"]), format_number(output["max"]));
+}
+
+std::string format_detections(const Json& detections, const Json& threshold) {
+  if (detections.empty())
+    return fmt::format("no box scores {} or more; try a lower --threshold\n", format_number(threshold));
+  std::vector<Row> rows = {{"score", "label", "left", "top", "right", "bottom"}};
+  for (const Json& entry : detections) {
+    const auto edge = [&](const char* name) { return fmt::format("{:.3f}", entry[name].get<double>()); };
+    rows.push_back({format_score(entry), class_name(entry), edge("left"), edge("top"), edge("right"), edge("bottom")});
+  }
+  return format_table(rows, "rlrrrr");
+}
 
 }  // namespace
 
-Json describe_results(const LoadedModel& model, const std::vector<Tensor>& outputs, const Arguments& arguments) {
-  const std::vector<std::string> labels =
-      arguments.labels.empty() ? std::vector<std::string>{} : parse_labels(read_file(arguments.labels).text());
-  bool labels_used = false;
+Json describe_results(const ModelFile& file, const LoadedModel& model, const std::vector<Tensor>& outputs,
+                      const Arguments& arguments) {
+  const std::span<const kiln_port> ports = model.outputs();
+  const auto types = [&] { return join(outputs, ", ", [](const Tensor& output) { return to_string(output.type()); }); };
+  std::vector<Tensor> reals;
   Json described = Json::array();
-  for (const Tensor& output : outputs) {
-    const std::vector<double> values = output.reals();
-    Json result = {{"name", model.outputs()[described.size()].name},
-                   {"dtype", name_of(output.dtype())},
-                   {"shape", output.extents()}};
-    if (values.size() <= kMostValuesShown) result["values"] = values;
-    if (!values.empty()) result.update({{"min", std::ranges::min(values)}, {"max", std::ranges::max(values)}});
-    if (is_score_vector(output)) {
-      const auto fitted = labels_for(labels, values.size());
-      labels_used = labels_used || fitted;
-      result["top"] = best_classes(values, fitted, arguments.top);
-    }
-    described.push_back(std::move(result));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    reals.push_back(dequantized(outputs[i], ports[i]));
+    described.push_back(describe_output(ports[i], outputs[i], reals[i].reals()));
+  }
+
+  const Labels given = arguments.labels.empty() ? Labels{} : parse_labels(read_file(arguments.labels).text());
+  const auto labels_of = [&](size_t output) {
+    if (!arguments.labels.empty()) return given;
+    return in_context([&] { return file.name; }, [&] { return packed_labels(file.content, ports[output].name); });
+  };
+  if (const std::optional<DetectorOutputs> roles = find_detector_outputs(reals)) {
+    const std::vector<Detection> detections = read_detections(reals, *roles, arguments.threshold);
+    return {{"outputs", described},
+            {"threshold", arguments.threshold},
+            {"detections", describe_detections(detections, labels_of(roles->classes))}};
+  }
+  require(arguments.draw.empty(),
+          "{}: --draw needs a detector's boxes [1, n, 4], classes [1, n], scores [1, n] and count [1], but the model "
+          "gives {}",
+          file.name, types());
+
+  bool labels_used = false;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!is_score_vector(outputs[i])) continue;
+    const std::optional<Labels> fitted = labels_for(labels_of(i), outputs[i].size());
+    labels_used = labels_used || fitted;
+    described[i]["top"] = best_classes(reals[i].reals(), fitted, arguments.top);
   }
   require(arguments.labels.empty() || labels_used,
           "{}: it has {}, but no output is a list of that many scores: the model gives {}; use the model's own labels",
-          arguments.labels, counted(labels.size(), "label"),
-          join(outputs, ", ", [](const Tensor& output) { return to_string(output.type()); }));
+          arguments.labels, counted(given.size(), "label"), types());
   return {{"outputs", described}};
 }
 
 std::string format_results(const Json& results) {
-  std::string text;
-  for (const Json& output : results["outputs"]) {
-    text += fmt::format("{}  {}{}\n", printable(output["name"].get<std::string>()), output["dtype"].get<std::string>(),
-                        to_string(output["shape"].get<Ints>()));
-    const bool ranked = output.contains("top") && (output["top"][0].contains("label") || !output.contains("values"));
-    if (ranked) {
-      std::vector<Row> rows;
-      for (const Json& entry : output["top"]) {
-        const std::string index = entry["index"].dump();
-        rows.push_back({fmt::format("{:.4f}", entry["score"].get<double>()),
-                        entry.contains("label") ? printable(entry["label"].get<std::string>()) : "class " + index});
-      }
-      text += format_table(rows, "rl", "  ");
-    } else if (output.contains("values")) {
-      text += "  " + join(output["values"], " ", format_number) + "\n";
-    } else {
-      text += fmt::format("  from {} to {}\n", format_number(output["min"]), format_number(output["max"]));
-    }
+  if (results.contains("detections")) return format_detections(results["detections"], results["threshold"]);
+  return join(results["outputs"], "", format_output);
+}
+
+std::string draw_results(const Json& results, const Bytes& picture) {
+  std::vector<CaptionedBox> boxes;
+  for (const Json& entry : results["detections"]) {
+    const std::string caption = fmt::format("{} {:.2f}", class_name(entry), entry["score"].get<double>());
+    boxes.push_back({{entry["left"], entry["top"], entry["right"], entry["bottom"]}, caption, entry["index"]});
   }
-  return text;
+  return draw_boxes(picture, boxes);
 }
 
 }  // namespace kiln::cli

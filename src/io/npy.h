@@ -19,7 +19,7 @@ Tensor decode_npy(const Bytes& content);
 std::string encode_npy(const Tensor& tensor);
 
 /// The arrays of an .npz file in their order there, compressed or not.
-std::vector<NamedTensor> read_npz(const Path& path);
+std::vector<NamedTensor> decode_npz(const Bytes& content);
 void write_npz(const Path& path, const std::vector<NamedTensor>& arrays);
 
 }  // namespace kiln

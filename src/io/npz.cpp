@@ -1,9 +1,7 @@
-#include <minizip/unzip.h>
 #include <minizip/zip.h>
 
-#include <array>
-
 #include "io/npy.h"
+#include "io/zip.h"
 #include "support/text.h"
 
 namespace kiln {
@@ -11,26 +9,6 @@ namespace {
 
 constexpr std::string_view kSuffix = ".npy";
 constexpr size_t kChunk = 1 << 16;
-
-void require_intact(bool intact) { require(intact, "the archive is damaged; save it again with numpy.savez"); }
-
-NamedTensor read_member(unzFile archive) {
-  std::vector<char> buffer(kChunk);
-  require_intact(unzGetCurrentFileInfo64(archive, nullptr, buffer.data(), buffer.size() - 1, nullptr, 0, nullptr, 0) ==
-                 UNZ_OK);
-  std::string name = buffer.data();
-  if (name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
-
-  require_intact(unzOpenCurrentFile(archive) == UNZ_OK);
-  std::string content;
-  while (const int count = unzReadCurrentFile(archive, buffer.data(), buffer.size())) {
-    require_intact(count > 0);
-    content.append(buffer.data(), count);
-  }
-  require_intact(unzCloseCurrentFile(archive) == UNZ_OK);
-  return {name, in_context([&] { return "array " + quote(name); },
-                           [&] { return decode_npy(Bytes::copy_of(content.data(), content.size())); })};
-}
 
 bool write_member(zipFile archive, const NamedTensor& array) {
   const std::string content = encode_npy(array.tensor);
@@ -49,14 +27,12 @@ bool write_member(zipFile archive, const NamedTensor& array) {
 
 bool is_npz(const Bytes& content) { return content.text().starts_with("PK"); }
 
-std::vector<NamedTensor> read_npz(const Path& path) {
-  const std::unique_ptr<void, int (*)(unzFile)> archive(unzOpen64(path.c_str()), unzClose);
-  require_intact(archive != nullptr);
+std::vector<NamedTensor> decode_npz(const Bytes& content) {
+  const auto all = [](const std::string& /*name*/) { return true; };
   std::vector<NamedTensor> arrays;
-  for (int status = unzGoToFirstFile(archive.get()); status != UNZ_END_OF_LIST_OF_FILE;
-       status = unzGoToNextFile(archive.get())) {
-    require_intact(status == UNZ_OK);
-    arrays.push_back(read_member(archive.get()));
+  for (auto& [name, array] : unzip(content, all, SIZE_MAX, "save it again with numpy.savez")) {
+    if (name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
+    arrays.push_back({name, in_context([&] { return "array " + quote(name); }, [&] { return decode_npy(array); })});
   }
   return arrays;
 }

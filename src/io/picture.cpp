@@ -35,26 +35,30 @@ Layout layout_of(const Type& input) {
 const stbi_uc* data_of(const Bytes& content) { return reinterpret_cast<const stbi_uc*>(content.data()); }
 int size_of(const Bytes& content) { return static_cast<int>(std::min<size_t>(content.size(), INT_MAX)); }
 
-std::vector<uint8_t> decode(const Bytes& content, const Layout& layout) {
-  int width = 0;
-  int height = 0;
+std::vector<uint8_t> decode_resized(const Bytes& content, const Layout& layout) {
   const auto channels = static_cast<int>(layout.channels);
-  const std::unique_ptr<stbi_uc, void (*)(void*)> pixels(
-      stbi_load_from_memory(data_of(content), size_of(content), &width, &height, nullptr, channels), stbi_image_free);
-  if (pixels == nullptr) fail("cannot decode the picture ({}); save it again as PNG or JPEG", stbi_failure_reason());
-
+  const auto [width, height, pixels] = decode_picture(content, channels);
   std::vector<uint8_t> resized(layout.height * layout.width * channels);
   const int done =
-      stbir_resize_uint8_generic(pixels.get(), width, height, 0, resized.data(), static_cast<int>(layout.width),
+      stbir_resize_uint8_generic(pixels.data(), width, height, 0, resized.data(), static_cast<int>(layout.width),
                                  static_cast<int>(layout.height), 0, channels, STBIR_ALPHA_CHANNEL_NONE, 0,
                                  STBIR_EDGE_CLAMP, STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR, nullptr);
   require(done != 0, "cannot resize a picture of {}x{}; use a smaller one", width, height);
   return resized;
 }
 
-void complete(PixelScaling& scaling, DType dtype, int64_t channels) {
-  if (!scaling.is_given() && is_float(dtype)) scaling.range = {-1, 1};
-  if (!scaling.is_given() && dtype == DType::i8) scaling.range = {-128, 127};
+/// An 8-bit input is quantised so that black and white lie at the ends of its type, whatever reals those stand for.
+void choose_default(PixelScaling& scaling, PictureInput& input) {
+  const DType dtype = input.type.dtype;
+  if (dtype == DType::i8 || dtype == DType::u8) {
+    scaling.range = {lowest_of(dtype), highest_of(dtype)};
+    input.scale = 0;
+  } else if (is_float(dtype) || input.scale != 0) {
+    scaling.range = {-1, 1};
+  }
+}
+
+void complete(PixelScaling& scaling, int64_t channels) {
   if (scaling.range.empty()) scaling.range = {0, 255};
   require(scaling.range.size() == 2, "--range takes two numbers, as in --range 0,1");
   const auto spread = [&](std::vector<double>& values, double absent, std::string_view flag) {
@@ -72,20 +76,32 @@ bool is_picture(const Bytes& content) {
   return stbi_info_from_memory(data_of(content), size_of(content), nullptr, nullptr, nullptr) != 0;
 }
 
-Tensor picture_to_tensor(const Bytes& content, const Type& input, PixelScaling scaling) {
-  const Layout layout = layout_of(input);
-  complete(scaling, input.dtype, layout.channels);
-  const std::vector<uint8_t> pixels = decode(content, layout);
+Picture decode_picture(const Bytes& content, int channels) {
+  int width = 0;
+  int height = 0;
+  const std::unique_ptr<stbi_uc, void (*)(void*)> pixels(
+      stbi_load_from_memory(data_of(content), size_of(content), &width, &height, nullptr, channels), stbi_image_free);
+  if (pixels == nullptr) fail("cannot decode the picture ({}); save it again as PNG or JPEG", stbi_failure_reason());
+  return {width, height, {pixels.get(), pixels.get() + int64_t{width} * height * channels}};
+}
+
+Tensor picture_to_tensor(const Bytes& content, PictureInput input, PixelScaling scaling) {
+  const Layout layout = layout_of(input.type);
+  if (!scaling.is_given()) choose_default(scaling, input);
+  complete(scaling, layout.channels);
+  const std::vector<uint8_t> pixels = decode_resized(content, layout);
   const int64_t area = layout.height * layout.width;
 
-  TensorBuffer result(input.dtype, input.extents());
+  TensorBuffer result(input.type.dtype, input.type.extents());
   for (int64_t out = 0, count = result.size(); out < count; ++out) {
     const int64_t channel = (layout.channels_first ? out / area : out) % layout.channels;
     const int64_t position = (layout.channels_first ? out : out / layout.channels) % area;
     const double stretched =
         std::lerp(scaling.range[0], scaling.range[1], pixels[position * layout.channels + channel] / 255.0);
     const double value = (stretched - scaling.mean[channel]) / scaling.deviation[channel];
-    result.set_real(out, is_float(input.dtype) ? value : std::round(value));
+    const double steps =
+        input.scale == 0 ? std::round(value) : std::round(value / input.scale) + static_cast<double>(input.zero_point);
+    result.set_real(out, is_float(input.type.dtype) ? value : steps);
   }
   return std::move(result).finish();
 }

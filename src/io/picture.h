@@ -16,10 +16,26 @@ struct PixelScaling {
   bool is_given() const { return !range.empty() || !mean.empty() || !deviation.empty(); }
 };
 
-bool is_picture(const Bytes& content);
+/// An image-shaped input. If `scale` is not 0, it stands for scale * (stored - zero_point).
+struct PictureInput {
+  Type type;
+  double scale = 0;
+  int64_t zero_point = 0;
+};
 
-/// Decodes a picture and fits it to an image-shaped input: resized, with as many channels, in the same layout,
-/// and repeated over the batch. Left to itself, it gives floats from -1 to 1, and integers the pixels as they are.
-Tensor picture_to_tensor(const Bytes& content, const Type& input, PixelScaling scaling);
+/// Bytes in rows from the top, with each pixel's channels together.
+struct Picture {
+  int width;
+  int height;
+  std::vector<uint8_t> pixels;
+};
+
+bool is_picture(const Bytes& content);
+Picture decode_picture(const Bytes& content, int channels);
+
+/// Decodes a picture and fits it to an input: resized, with as many channels, in the same layout, repeated over the
+/// batch, scaled and quantised. Left to itself, it spreads the pixels over the whole of an 8-bit type, gives other
+/// real values from -1 to 1, and other integers the pixels as they are.
+Tensor picture_to_tensor(const Bytes& content, PictureInput input, PixelScaling scaling);
 
 }  // namespace kiln

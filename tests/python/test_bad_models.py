@@ -107,12 +107,12 @@ def test_all_unsupported_operators_are_listed_at_once(network, m):
         x = m.op(name, [x], shape=(2, 2))
     x = m.op("ADD", [x, x], options("Add", fusedActivationFunction=Activation.SIGN_BIT), shape=(2, 2))
     x = m.op("TRANSPOSE", [x, m.input(np.int32([1, 0]), "order")], shape=(2, 2))
-    m.op("NEG", [m.op("CAST", [x], dtype="float64")], dtype="float64")
+    m.op("EXP", [m.op("CAST", [x], dtype="float64")], dtype="float64")
     Path("bad.tflite").write_bytes(m.build())
 
     lines = [
         "8 nodes cannot be compiled:",
-        r"node 0 \(MyOp 't1'\) and 1 more like it: this custom operator is not supported; .*",
+        r"node 0 \(MyOp 't1'\) and 1 more like it: this custom operator is not supported; bind it .* --custom-op.*",
         r"node 3 \(FlexErf 't4'\): a Flex operator needs TensorFlow at run time; .* without SELECT_TF_OPS.*",
         r"node 4 \(SKIP_GRAM 't5'\): .*; .*",
         r"node 5 .*: the model is already compiled for an Edge TPU; use the .* given to edgetpu_compiler",

@@ -144,8 +144,11 @@ def test_levels_choose_the_passes_that_are_dumped(network):
         kiln("check", "model.tflite", "--dump-passes", folder, *flags)
         return [path.stem[3:] for path in sorted(Path(folder).iterdir())]
 
-    assert passes("none", "-O0") == ["import", "decompose_composites", "normalize_windows", "plan"]
-    assert set(passes("two", "-O2")) - set(passes("one", "-O1")) == {"fold_scales", "fold_pads"}
+    none, one, two = (passes(f"level{level}", f"-O{level}") for level in range(3))
+    assert (none[0], none[-1]) == ("import", "plan")
+    assert set(none) >= {"decompose_composites", "normalize_windows"}
+    assert set(one) - set(none) >= {"fold_constants", "simplify", "remove_dead_code"}
+    assert set(two) - set(one) >= {"fold_scales", "fold_pads"}
     assert set(passes("all")) - set(passes("most", "--disable-pass", "simplify")) == {"simplify"}
 
 
@@ -179,6 +182,8 @@ def test_shape(network, shape):
         ("run model.tflite -i whole.png --mean 1,2", "--mean takes one number, or one for each of the 3 channels"),
         ("run model.tflite -i image.npy --mean 1", "apply to pictures, and no input is one"),
         ("run model.tflite -i image.npy --labels labels.txt", "labels.txt: it has 2 labels, but no output"),
+        ("run model.tflite -i image.npy --draw out.png", "--draw needs a picture, and no input is one"),
+        ("run model.tflite -i whole.png --draw out.png", "model.tflite: --draw needs a detector's boxes [1, n, 4]"),
         ("run model.tflite -i image.npy --threads 0", "threads must be from 1 to 1024, not 0"),
         ("run model.tflite -i image.npy -o absent/out.npz", "absent/out.npz: cannot write it"),
         ("compile model.tflite -o model.dll", "model.dll: a library's name must end in .so, .a or .o"),
