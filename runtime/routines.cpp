@@ -17,6 +17,7 @@ namespace kiln::runtime {
     return failed;                                                                                                    \
   }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): a template's name cannot stand in them.
 #define KILN_ROUTINE_FOR_NUMBERS(op)      \
   KILN_ROUTINE(op##_int8, op<int8_t>)     \
   KILN_ROUTINE(op##_uint8, op<uint8_t>)   \
@@ -27,6 +28,7 @@ namespace kiln::runtime {
   KILN_ROUTINE(op##_int64, op<int64_t>)   \
   KILN_ROUTINE(op##_uint64, op<uint64_t>) \
   KILN_ROUTINE(op##_float32, op<float>)
+// NOLINTEND(bugprone-macro-parentheses)
 
 KILN_ROUTINE_FOR_NUMBERS(cumulative_sum)
 KILN_ROUTINE_FOR_NUMBERS(top_k)

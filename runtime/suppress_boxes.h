@@ -34,6 +34,7 @@ struct Candidate {
   int32_t index;
   int32_t compared;  ///< How many of the kept boxes its score has answered for.
 };
+static_assert(sizeof(Candidate) == 12, "src/plan/routines.cpp sizes the scratch by this");
 
 struct Suppression {
   const float* boxes;

@@ -191,7 +191,7 @@ def test_a_library_holds_only_the_routines_that_it_uses(m, tmp_path, target):
         ("RFFT2D", [[4, 6]], ["complex64"], tk.UnsupportedError, "must be a power of two"),
         ("RFFT2D", [[1, 2**24]], ["complex64"], tk.UnsupportedError, "up to 1048576"),
         ("RFFT2D", [[0, 4]], ["complex64"], tk.Error, "its lengths must be positive"),
-        ("REAL", [], ["complex64"], tk.Error, "must be (real|complex)"),
+        ("REAL", [], ["complex64"], tk.Error, "tensor 't0' must be complex"),
     ],
 )
 def test_refusals(m, name, inputs, dtypes, error, message):

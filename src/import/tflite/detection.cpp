@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "import/common/indexing.h"
 #include "import/tflite/flex_options.h"
 #include "import/tflite/quantization.h"
 #include "support/text.h"
@@ -185,7 +186,7 @@ class DetectionLowering {
     require(each > 0, "its options detections_per_class and max_detections must be positive");
     const Values kept = suppress(op_.broadcast(boxes, {classes, anchor_count_, 4}),
                                  real(kScores, op_.transpose(class_scores(), {1, 0})), each);
-    const Value is_kept = op_.apply(Op::less, {positions(each), op_.reshape(kept[2], {classes, 1})});
+    const Value is_kept = op_.apply(Op::less, {positions(op_, each), op_.reshape(kept[2], {classes, 1})});
     const Value scores = op_.apply(Op::select, {is_kept, kept[1], op_.scalar(DType::f32, -kInfinity)});
     const int64_t length = std::min(settings_.detections, classes * each);
     const Values best = op_.emit_all(Op::top_k, {op_.reshape(scores, {classes * each})}, CountAttrs{length});
@@ -195,14 +196,10 @@ class DetectionLowering {
             op_.apply(Op::min, op_.reduce(Op::reduce_sum, kept[2], {0}), static_cast<double>(length))};
   }
 
-  Value positions(int64_t count) { return op_.constant(Tensor::of_integers(DType::i32, {count}, iota(count))); }
-
   /// Zeroes the rows of `list` from `count` on, and pads it with zeros to the output's number of slots.
   void set_list(size_t output, Value list, Value count) {
     Shape shape = op_.shape(list);
-    Shape column(shape.size(), 1);
-    column[0] = shape[0];
-    const Value is_used = op_.apply(Op::less, {op_.reshape(positions(shape[0].constant()), column), count});
+    const Value is_used = op_.apply(Op::less, {positions(op_, shape[0], op_.rank(list) - 1), count});
     list = op_.apply(Op::select, {is_used, list, op_.scalar(DType::f32, 0)});
 
     // The regular way packs its detections at the front. The fast way gives each its own run of slots.

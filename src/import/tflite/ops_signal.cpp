@@ -12,41 +12,30 @@
 namespace kiln::tflite {
 namespace {
 
-Value complex_input(Operator& op) {
-  require(op.input_info(0).is_complex(), "tensor {} must be complex", quote(op.input_info(0).name));
-  return op.input();
-}
-
-void set_complex_output(Operator& op, Value value) {
-  require(op.output_info().is_complex(), "tensor {} must be complex", quote(op.output_info().name));
-  op.set_output(value);
+void require_kind(const TensorInfo& tensor, bool complex) {
+  require(tensor.is_complex() == complex, "tensor {} must be {}", quote(tensor.name), complex ? "complex" : "real");
 }
 
 template <Value (*Measure)(Builder&, Value)>
 void from_complex(Operator& op) {
-  require(!op.output_info().is_complex(), "tensor {} must be real", quote(op.output_info().name));
-  op.set_output(Measure(op, complex_input(op)));
-}
-
-void reshape_complex(Operator& op) {
-  const Value z = complex_input(op);
-  Ints extents = op.options.integers(0);
-  if (op.has_input(1) && op.input_info(1).extents.size() == 1) extents = op.integers(1, "shape");
-  extents.push_back(2);
-  set_complex_output(op, op.reshape(z, complete_shape(op.shape(z), extents)));
+  require_kind(op.input_info(0), /*complex=*/true);
+  require_kind(op.output_info(), /*complex=*/false);
+  op.set_output(Measure(op, op.input()));
 }
 
 void rfft2d(Operator& op) {
-  require(!op.input_info(0).is_complex(), "tensor {} must be real", quote(op.input_info(0).name));
+  require_kind(op.input_info(0), /*complex=*/false);
+  require_kind(op.output_info(), /*complex=*/true);
   const Ints lengths = op.integers(1, "lengths");
   require(lengths.size() == 2, "it must have 2 lengths, not {}", lengths.size());
-  set_complex_output(op, real_fft_2d(op, op.input(), lengths[0], lengths[1]));
+  op.set_output(real_fft_2d(op, op.input(), lengths[0], lengths[1]));
 }
 
 void top_k(Operator& op) {
   const Values results = op.emit_all(Op::top_k, {op.input()}, CountAttrs{op.integer(1, "k")});
   op.set_output(results[0]);
   const bool narrow = op.output_info(1).dtype() == DType::i16;
+  require(!narrow || op.shape(op.input()).back().constant() <= INT16_MAX + 1, "int16 cannot hold its indices");
   op.set_output(narrow ? op.cast(results[1], DType::i16) : results[1], 1);
 }
 
@@ -119,7 +108,6 @@ constexpr Lowering kLowerings[] = {
     {"NON_MAX_SUPPRESSION_V4", 5, none, non_max_suppression<false>},
     {"NON_MAX_SUPPRESSION_V5", 6, none, non_max_suppression<true>},
     {"REAL", 1, none, from_complex<real_part>, Takes::complex},
-    {"RESHAPE", 2, reshape, reshape_complex, Takes::complex},
     {"RFFT2D", 2, none, rfft2d, Takes::complex},
     {"SCATTER_ND", 3, none, lower_scatter_nd, Takes::either},
     {"SEGMENT_SUM", 2, none, segment_sum},
