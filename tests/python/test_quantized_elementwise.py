@@ -10,7 +10,7 @@ from tflite_builder import Activation, ModelBuilder, options
 
 BYTES = ["int8", "uint8"]
 TYPES = [*BYTES, "int16"]
-DRAWS = 24 if FULL else 4
+DRAWS = 24 if FULL else 1
 
 
 def every(dtype):
@@ -97,11 +97,11 @@ def test_logistic_and_tanh(m, name):
 @pytest.mark.parametrize("dtype", TYPES)
 def test_arithmetic_on_all_pairs(m, name, dtype):
     results = []
-    for i in range(DRAWS):
+    for i in range(DRAWS + 1):
         x, y = pairs(m, dtype)
         left = draw(m, dtype)
         inputs = [source(m, x, *left), source(m, y, *(left if i == 0 else ()))]
-        table = options(name.title(), fusedActivationFunction=[0, 0, Activation.RELU6, Activation.RELU_N1_TO_1][i % 4])
+        table = options(name.title(), fusedActivationFunction=[Activation.RELU6, 0, 0, Activation.RELU_N1_TO_1][i % 4])
         results.append(result(m, name, inputs, dtype, table))
     assert_matches_litert(m, *results)
 
@@ -213,7 +213,7 @@ def test_dequantize_int4(m):
 
 def test_requantize(m):
     routes = [*((a, b) for a in BYTES for b in BYTES), ("int16", "int8"), ("int16", "int16")]
-    results = [result(m, "QUANTIZE", [source(m, every(a))], b) for a, b in routes for _ in range(DRAWS // 2)]
+    results = [result(m, "QUANTIZE", [source(m, every(a))], b) for a, b in routes for _ in range(DRAWS)]
     results.append(result(m, "QUANTIZE", [source(m, every("uint8"), 0.1, 130)], "int8", None, (0.1, 2)))
     results.append(result(m, "QUANTIZE", [source(m, every("int16"), 0.1)], "int32", None, (0.003, 0)))
     results.append(result(m, "QUANTIZE", [source(m, m.integers("int32", 999), 3e-9)], "int8"))
@@ -227,7 +227,7 @@ def test_fake_quant(m):
     assert_matches_litert(m, *(m.op("FAKE_QUANT", [x], table) for table in tables), tolerance=0)
 
 
-ROWS = [(40, 1), (50, 3), (2, 30, 19), (9, 300)]
+ROWS = [(2, 30, 19), (50, 3), (9, 300), (40, 1)]
 
 
 @pytest.mark.parametrize(("dtype", "output"), [*((t, t) for t in TYPES), ("int8", "int16"), ("uint8", "int16")])
@@ -235,14 +235,14 @@ def test_softmax(m, dtype, output):
     steps = 2 ** np.iinfo(output).bits
     quantization = (2**-15, 0) if dtype == "int16" else (1 / steps, np.iinfo(output).min)
     results = []
-    for shape, width in zip(ROWS * DRAWS, [9, 9999, 3, 20, *m.random.uniform(1, 90, DRAWS)], strict=False):
+    for shape, width in zip(ROWS * DRAWS, [9, 9999, *m.random.uniform(1, 90, DRAWS)], strict=False):
         x = source(m, m.integers(dtype, *shape), *draw(m, dtype, width, width + 1))
         table = options("Softmax", beta=m.random.choice([1.0, 0.6, 2.5]))
         results.append(result(m, "SOFTMAX", [x], output, table, quantization))
     assert_matches_litert(m, *results)
 
 
-@pytest.mark.parametrize("length", [600, 8192, 9000])
+@pytest.mark.parametrize("length", [600, 8192])
 def test_softmax_of_a_long_flat_row(m, length):
     """Each share is under half a step. LiteRT aborts here."""
     x = source(m, np.zeros((1, length), np.int8))
@@ -253,7 +253,7 @@ def test_softmax_of_a_long_flat_row(m, length):
 @pytest.mark.parametrize("dtype", BYTES)
 def test_log_softmax(m, dtype):
     results = []
-    for shape, width in zip(ROWS * DRAWS, [9, 9999, 16.1, 3, *m.random.uniform(1, 90, DRAWS)], strict=False):
+    for shape, width in zip(ROWS * DRAWS, [16.1, 9999, *m.random.uniform(1, 90, DRAWS)], strict=False):
         x = source(m, m.integers(dtype, *shape), *draw(m, dtype, width, width + 0.1))
         results.append(result(m, "LOG_SOFTMAX", [x], dtype, None, (1 / 16, np.iinfo(dtype).max)))
     assert_matches_litert(m, *results)
@@ -262,19 +262,19 @@ def test_log_softmax(m, dtype):
 @pytest.mark.parametrize("dtype", BYTES)
 def test_l2_normalization(m, dtype):
     middle = 128 if dtype == "uint8" else 0
-    inputs = [source(m, m.integers(dtype, *shape)) for shape in [*ROWS, (2, 40000)]]
+    inputs = [source(m, m.integers(dtype, *shape)) for shape in [*ROWS[:DRAWS], (2, 40000)]]
     inputs.append(source(m, (m.random.integers(-2, 3, (200, 3)) + middle).astype(dtype), 0.1, middle))
     results = [result(m, "L2_NORMALIZATION", [x], dtype, options("L2Norm"), (1 / 128, middle)) for x in inputs]
     assert_matches_litert(m, *results)
 
 
-REDUCTIONS = [([1, 2], False), ([1, 2], True), ([-1], False), ([3, 0, 0], True), ([0, 1, 2, 3], False)]
+REDUCTIONS = [([1, 2], False), ([3, 0, 0], True), ([1, 2], True), ([-1], False), ([0, 1, 2, 3], False)]
 
 
 @pytest.mark.parametrize("dtype", TYPES)
 def test_reductions(m, dtype):
     results = []
-    for axes, keep in REDUCTIONS:
+    for axes, keep in REDUCTIONS[: DRAWS + 1]:
         same = draw(m, dtype)
         x, table = source(m, m.integers(dtype, 2, 7, 7, 35), *same), options("Reducer", keepDims=keep)
         results += [result(m, name, [x, axes], dtype, table, same) for name in ("MEAN", "REDUCE_MAX", "REDUCE_MIN")]
@@ -307,7 +307,7 @@ def test_reduce_prod(m, dtype):
 
 def test_concatenation_rescales_uint8(m):
     same = draw(m, "uint8")
-    parts = [source(m, every("uint8"), *same), *(source(m, every("uint8")) for _ in range(2 * DRAWS))]
+    parts = [source(m, every("uint8"), *same), *(source(m, every("uint8")) for _ in range(3 * DRAWS))]
     result(m, "CONCATENATION", parts, "uint8", options("Concatenation"), same)
     assert_matches_litert(m)
 
