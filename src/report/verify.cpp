@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "interpret/interpreter.h"
+#include "passes/integer_forms.h"
 #include "report/table.h"
 #include "support/text.h"
 
@@ -44,6 +45,13 @@ NamedTensors interpret(const Module& module, const std::vector<Tensor>& inputs) 
   std::erase_if(tensors, [&](const auto& entry) { return definitions[entry.first] > 1; });
   for (size_t i = 0; i < outputs.size(); ++i) tensors[function.outputs[i].name] = outputs[i];
   return tensors;
+}
+
+/// An 8-bit tensor's own values, from the form in which it was stored for its reader.
+Tensor plus_offset(const Tensor& stored, int64_t offset, DType dtype) {
+  Ints values = stored.integers();
+  for (int64_t& value : values) value += offset;
+  return Tensor::of_integers(dtype, stored.extents(), values);
 }
 
 Json compare(const std::string& name, const Tensor& got, const Tensor& expected, double tolerance) {
@@ -103,8 +111,11 @@ Json verify_model(Compilation& compilation, const std::shared_ptr<const LoadedMo
   int layers = 0;
   for (const auto& [index, tensor] : recorder.results) {
     const Launch& launch = entry.launches[index];
-    if (!launch.result || !expected.contains(launch.result->name)) continue;
-    check(launch.result->name, tensor, launch.provenance);
+    if (!launch.result) continue;
+    const auto [name, offset] = split_offset_name(launch.result->name);
+    if (!expected.contains(name)) continue;
+    const bool in_other_form = name != launch.result->name;
+    check(name, in_other_form ? plus_offset(tensor, offset, expected.at(name).dtype()) : tensor, launch.provenance);
     ++layers;
   }
   Json outputs = Json::array();

@@ -22,7 +22,7 @@ std::optional<Tensor> evaluate_constant(const Graph& graph, Value value) {
   for (const auto& [ancestor, node] : ancestors) {
     Tensors operands;
     for (const Value input : node->inputs) operands.push_back(known.at(input));
-    known[ancestor] = evaluate_node(*node, operands)[0];
+    known[ancestor] = evaluate_node(*node, operands)[ancestor.id - node->output().id];
   }
   return known.at(value);
 }
