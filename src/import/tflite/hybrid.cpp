@@ -68,7 +68,7 @@ HybridWeights hybrid_weights(Builder& b, Value value, const TensorInfo& tensor, 
         quote(tensor.name));
   }
   require_symmetric(tensor);
-  const std::vector<float> scales = scales_along(tensor, channel_axis);
+  const std::vector<float> scales = channel_scales(tensor, channel_axis);
   // Early converters labelled these signed bytes uint8.
   const Value steps = b.dtype(value) == DType::i8 ? value : b.emit(Op::bitcast, {value}, CastAttrs{DType::i8});
   return {steps, per_channel_constant(b, DType::f32, {scales.begin(), scales.end()})};

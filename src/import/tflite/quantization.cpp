@@ -54,14 +54,18 @@ void require_symmetric(const TensorInfo& tensor) {
   }
 }
 
-std::vector<float> scales_along(const TensorInfo& tensor, int64_t axis) {
-  std::vector<float> scales = tensor.quantization.scales;
-  if (scales.size() <= 1) {
-    scales.assign(tensor.extents.at(axis), affine_of(tensor).scale);
-  } else if (channel_axis(tensor) != axis) {
+std::vector<float> channel_scales(const TensorInfo& tensor, int64_t axis) {
+  if (tensor.quantization.scales.size() <= 1) return {affine_of(tensor).scale};
+  if (channel_axis(tensor) != axis) {
     unsupported("tensor {} has its scales along axis {}, not along its channels, axis {}; {}", quote(tensor.name),
                 channel_axis(tensor), axis, kRemedy);
   }
+  return tensor.quantization.scales;
+}
+
+std::vector<float> scales_along(const TensorInfo& tensor, int64_t axis) {
+  std::vector<float> scales = channel_scales(tensor, axis);
+  if (scales.size() == 1) scales.assign(tensor.extents.at(axis), float{scales[0]});
   return scales;
 }
 

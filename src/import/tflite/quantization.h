@@ -25,6 +25,9 @@ Affine affine_of(const TensorInfo& tensor);
 /// Throws unless every zero point of the tensor is 0.
 void require_symmetric(const TensorInfo& tensor);
 
+/// The tensor's one scale, or its scales along `axis`. Throws if they lie along another.
+std::vector<float> channel_scales(const TensorInfo& tensor, int64_t axis);
+
 /// One scale for each position along `axis`, repeating a single one.
 std::vector<float> scales_along(const TensorInfo& tensor, int64_t axis);
 

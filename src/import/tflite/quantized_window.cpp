@@ -43,7 +43,7 @@ void check_types(Operator& op, const Layer& layer) {
   const bool is_common =
       types == std::array{i8, i8, i8} || types == std::array{u8, u8, u8} || types == std::array{i16, i8, i16};
   const bool is_for_matrices = types == std::array{i16, i16, i16} || types == std::array{u8, u8, i16};
-  if (!is_common && !(is_for_matrices && layer.contraction.op == Op::matmul)) {
+  if (!is_common && (!is_for_matrices || layer.contraction.op != Op::matmul)) {
     unsupported("it cannot make {} from an input of {} and weights of {}; quantise the model again", name_of(output),
                 name_of(input), name_of(weights));
   }
@@ -86,12 +86,12 @@ enum class Arithmetic : uint8_t {
   double_precision,
 };
 
-/// For each output channel, the output's steps in one step of its sum.
+/// The output's steps in one step of a sum: for all output channels, or for each.
 std::vector<double> output_factors(Operator& op, const Layer& layer, Arithmetic arithmetic) {
   const double input_scale = affine_of(op.input_info(layer.input_index)).scale;
   const double output_scale = affine_of(op.output_info()).scale;
   std::vector<double> factors;
-  for (const double weight_scale : scales_along(op.input_info(kWeights), layer.channel_axis)) {
+  for (const double weight_scale : channel_scales(op.input_info(kWeights), layer.channel_axis)) {
     const double sum_scale = input_scale * weight_scale;
     const bool is_rounded = arithmetic == Arithmetic::fixed_point_from_float;
     factors.push_back((is_rounded ? static_cast<float>(sum_scale) : sum_scale) / output_scale);
