@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
+from harness import FULL
 from tflite_builder import SAME, VALID, options
 
 WINDOWS = [
@@ -17,6 +18,7 @@ WINDOWS = [
     (VALID, (1, 1), (2, 2), (1, 1)),
     (SAME, (1, 15), (1, 1), (1, 1)),
 ]
+NUMBERED_WINDOWS = [(i, window) for i, window in enumerate(WINDOWS) if FULL or i in (1, 4, 6)]
 BITS = {"int2": 2, "int4": 4, "int8": 8, "uint8": 8, "int16": 16}
 
 
@@ -99,9 +101,9 @@ def add_layer(m, scheme, name, table, shape, weight_shape, *, axis=0, result=Non
 
 def add_convs(m, scheme):
     results = []
-    for i, (padding, size, strides, dilations) in enumerate(WINDOWS):
+    for i, (padding, size, strides, dilations) in NUMBERED_WINDOWS:
         table = window_options("Conv2D", padding, strides, dilations, fusedActivationFunction=i % 4)
-        groups = 3 if i in (1, 4) else 1
+        groups = 3 if i in (2, 4) else 1
         depth, filters = m.random.integers(1, 20, 2)
         shape = (1 + i % 2, 9, 22, depth * groups)
         results.append(add_layer(m, scheme, "CONV_2D", table, shape, (filters * groups, *size, depth)))
@@ -110,8 +112,8 @@ def add_convs(m, scheme):
 
 def add_depthwise_convs(m, scheme):
     results = []
-    for i, (padding, size, strides, dilations) in enumerate(WINDOWS):
-        channels, multiplier = m.random.integers(2, 40), 3 if i in (1, 4) else 1
+    for i, (padding, size, strides, dilations) in NUMBERED_WINDOWS:
+        channels, multiplier = m.random.integers(2, 40), 3 if i in (2, 4) else 1
         table = window_options("DepthwiseConv2D", padding, strides, dilations, fusedActivationFunction=i % 4)
         table.depthMultiplier = multiplier
         shape, filters = (1 + i % 2, 9, 22, channels), (1, *size, channels * multiplier)
