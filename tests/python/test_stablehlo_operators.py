@@ -121,7 +121,18 @@ def test_arithmetic(m):
     outputs = [m.op(name, pair(dtype), dtype=dtype) for name in names for dtype in ("float32", "int8", "int32")]
     flags = [m.input(m.floats(3, 7) > 0) for _ in range(2)]
     outputs += [m.op("STABLEHLO_AND", pair("int32"), dtype="int32"), m.op("STABLEHLO_AND", flags, dtype="bool")]
+    counts = np.arange(21, dtype=np.int32).reshape(3, 7)
+    outputs.append(m.op("STABLEHLO_SHIFT_LEFT", [pair("int32")[0], m.input(counts)], dtype="int32"))
     assert_matches_litert(m, *outputs)
+
+
+def test_what_only_the_specification_defines(m):
+    p, q = np.array([[0, 0, 1, 1], [0, 1, 0, 1]], bool)
+    flags = [m.input(p), m.input(q)]
+    outputs = [m.op(name, flags, dtype="bool") for name in ("STABLEHLO_ADD", "STABLEHLO_MULTIPLY")]
+    operands = [m.input(np.int8([1, 1, 1])), m.input(np.int8([7, 8, -1]))]
+    outputs.append(m.op("STABLEHLO_SHIFT_LEFT", operands, dtype="int8"))
+    assert_matches_litert(m, *outputs, expected=[p | q, p & q, np.int8([-128, 0, 0])])
 
 
 def test_arithmetic_does_not_broadcast(m):

@@ -13,14 +13,29 @@ void lower_composite(Operator& op) {
   for (size_t i = 0; i < results.size(); ++i) op.set_output(results[i], i);
 }
 
-/// StableHLO does not broadcast. On booleans, each of these operators is "or" or "and".
-template <Op OnNumbers, Op OnBooleans = OnNumbers>
-void binary(Operator& op) {
+/// StableHLO does not broadcast.
+std::pair<Value, Value> equal_operands(Operator& op) {
   const Value x = op.input(0);
   const Value y = op.input(1);
   require(op.type(x) == op.type(y), "its operands must have one type, but are {} and {}", to_string(op.type(x)),
           to_string(op.type(y)));
+  return {x, y};
+}
+
+/// On booleans, each of these operators is "or" or "and".
+template <Op OnNumbers, Op OnBooleans = OnNumbers>
+void binary(Operator& op) {
+  const auto [x, y] = equal_operands(op);
   op.set_output(op.apply(op.dtype(x) == DType::boolean ? OnBooleans : OnNumbers, {x, y}));
+}
+
+/// A count outside the type's width shifts every bit out.
+void shift_left(Operator& op) {
+  const auto [x, count] = equal_operands(op);
+  const Value shifted = op.apply(Op::shift_left, {x, count});
+  const Value fits =
+      op.apply(Op::equal, {count, op.clamp(count, 0, static_cast<double>(8 * size_of(op.dtype(x)) - 1))});
+  op.set_output(op.apply(Op::select, {fits, shifted, op.scalar(op.dtype(x), 0)}));
 }
 
 using enum OptionsKind;
@@ -33,6 +48,7 @@ constexpr Lowering kLowerings[] = {
     {"STABLEHLO_MAXIMUM", 2, none, binary<Op::max>},
     {"STABLEHLO_MINIMUM", 2, none, binary<Op::min>},
     {"STABLEHLO_MULTIPLY", 2, none, binary<Op::mul, Op::min>},
+    {"STABLEHLO_SHIFT_LEFT", 2, none, shift_left},
 };
 
 }  // namespace
