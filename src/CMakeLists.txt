@@ -44,5 +44,12 @@ set_target_properties(kiln_command PROPERTIES OUTPUT_NAME kiln)
 set_target_properties(kiln kiln_command PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${KILN_PACKAGE_DIR}
                       RUNTIME_OUTPUT_DIRECTORY ${KILN_PACKAGE_DIR} INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
 
+# Writes docs/operators.md. It is not installed, so a wheel's build leaves it out.
+if(NOT SKBUILD)
+  add_executable(operators_page ${PROJECT_SOURCE_DIR}/tools/operators_page.cpp)
+  target_link_libraries(operators_page PRIVATE kiln_core)
+  set_target_properties(operators_page PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()
+
 install(TARGETS kiln kiln_command LIBRARY DESTINATION tensorkiln RUNTIME DESTINATION tensorkiln)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION tensorkiln)

@@ -2,13 +2,20 @@
 
 #include <algorithm>
 
+#include "import/tflite/refusals.h"
+
 namespace kiln::tflite {
 namespace {
 
 constexpr std::string_view kCutRemedy = "cut the graph around it with --inputs and --outputs";
 
 [[noreturn]] void refuse(const OperatorInfo& op) {
-  if (!op.is_custom) unsupported("this operator is not supported; replace it in the model, or {}", kCutRemedy);
+  if (!op.is_custom) {
+    const Refusal* refusal = find_refusal(op.name);
+    if (refusal == nullptr)
+      unsupported("this operator is not supported by this release; upgrade Tensorkiln, or {}", kCutRemedy);
+    unsupported("this operator is not supported: {}; {}, or {}", refusal->reason, refusal->remedy, kCutRemedy);
+  }
   if (op.name == "edgetpu-custom-op") {
     unsupported(
         "the model is already compiled for an Edge TPU; use the .tflite file that was given to edgetpu_compiler");
