@@ -131,6 +131,7 @@ def test_conv_3d_and_its_transpose(m, padding, size, strides, dilations):
     [
         ([1, 9, 4, 4, 1], (1, 1, 1), r"an output of \[9, 4, 4\] cannot come from the input \[1, 4, 4, 4, 1\]"),
         ([1, 4, 4, 4, 1], (0, 1, 1), "strides and dilations must be positive"),
+        ([1, 4, 4, 4, 1], (2**31 - 1, 1, 1), "along the depth is over 256; slice the volume instead"),
     ],
 )
 def test_bad_conv_3d_transpose(m, result, strides, text):

@@ -10,6 +10,8 @@ namespace {
 
 /// Each tap becomes nodes of its own.
 constexpr int64_t kMostTaps = 256;
+/// The planes of zeros that a stride or a dilation along the depth implies are stored.
+constexpr int64_t kLongestDepthStep = 256;
 
 /// A window's way along one axis.
 struct Slide {
@@ -48,6 +50,9 @@ struct Slide {
 
 /// Along the depth, the height and the width of a volume with that `size`.
 std::array<Slide, 3> slides(const Ints& size, const Ints& filter, const VolumeWindow& window) {
+  if (std::max(window.strides[0], window.dilations[0]) > kLongestDepthStep) {
+    unsupported("its stride or dilation along the depth is over {}; slice the volume instead", kLongestDepthStep);
+  }
   const auto along = [&](int axis) {
     return Slide(size[axis], filter[axis + 1], window.strides[axis], window.dilations[axis], window.pads_same);
   };
