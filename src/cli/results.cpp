@@ -124,8 +124,8 @@ Json describe_results(const ModelFile& file, const LoadedModel& model, const std
 
   const Labels given = arguments.labels.empty() ? Labels{} : parse_labels(read_file(arguments.labels).text());
   const auto labels_of = [&](size_t output) {
-    if (!arguments.labels.empty()) return given;
-    return in_context([&] { return file.name; }, [&] { return packed_labels(file.content, ports[output].name); });
+    const auto packed = [&] { return packed_labels(file.content, ports[output].name); };
+    return arguments.labels.empty() ? in_context([&] { return file.name; }, packed) : given;
   };
   if (const std::optional<DetectorOutputs> roles = find_detector_outputs(reals)) {
     const std::vector<Detection> detections = read_detections(reals, *roles, arguments.threshold);

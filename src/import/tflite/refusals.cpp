@@ -37,8 +37,8 @@ constexpr Refusal kRefusals[] = {
      "STABLEHLO_WHILE"},
     {"it runs an arbitrary subgraph for each element", "use REDUCE_WINDOW, a pool or SCATTER_ND in the model",
      "STABLEHLO_REDUCE_WINDOW STABLEHLO_SCATTER"},
-    {"this StableHLO form of it is not implemented", "use GATHER_ND, DILATE and PAD, or MUL in the model",
-     "STABLEHLO_GATHER STABLEHLO_PAD STABLEHLO_SHIFT_LEFT"},
+    {"this StableHLO form of it is not implemented", "use GATHER_ND, or DILATE and PAD, in the model",
+     "STABLEHLO_GATHER STABLEHLO_PAD"},
 };
 
 }  // namespace
