@@ -21,6 +21,10 @@ class Launcher {
   View constant(const Tensor& tensor);
   /// The contents of the view's buffer, if `constant` made it.
   const Tensor* constant_behind(const View& view) const;
+  /// The first buffer that was offered with this description of its contents.
+  int shared_buffer(const Ints& description, int buffer) {
+    return shared_.try_emplace(description, buffer).first->second;
+  }
 
   Schedule schedule(const Draft& draft) const;
   void launch(const Draft& draft, const Schedule& schedule);
@@ -36,6 +40,7 @@ class Launcher {
   const PlanOptions& options_;
   Provenance provenance_;
   std::map<int, Tensor> constants_;
+  std::map<Ints, int> shared_;
   std::map<std::string, int> kernel_indices_;
 };
 

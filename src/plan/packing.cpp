@@ -62,8 +62,7 @@ View allocate_packed(Launcher& launcher, const View& filter, const Stencil& sten
       .sliced(channel_axis, 0, channels);
 }
 
-void pack(Launcher& launcher, const View& filter, const View& packed, const Stencil& stencil,
-          const Schedule& schedule) {
+int pack(Launcher& launcher, const View& filter, const View& packed, const Stencil& stencil, const Schedule& schedule) {
   std::vector<Copy> copies;
   for (const Runs& channels : runs_of(packed.extents.back(), schedule.panel_width(), schedule.lanes)) {
     for (const Runs& depth : runs_of(stencil.depth, stencil.group, stencil.group)) {
@@ -78,11 +77,16 @@ void pack(Launcher& launcher, const View& filter, const View& packed, const Sten
       if (nothing != 0) std::memset(destination, nothing, size);
       for (const auto& [from, to] : copies) copy_elements(source.data(), from, destination, to);
     };
-    return;
+    Ints description = {filter.buffer,          filter.offset,  size,   stencil.group,
+                        schedule.panel_width(), schedule.lanes, nothing};
+    description.insert(description.end(), filter.extents.begin(), filter.extents.end());
+    description.insert(description.end(), filter.strides.begin(), filter.strides.end());
+    return launcher.shared_buffer(description, packed.buffer);
   }
   if (stencil.depth % stencil.group != 0)
     launcher.fill({packed.buffer, packed.dtype, {size / size_of(packed.dtype)}, {1}}, nothing);
   for (const auto& [from, to] : copies) launcher.copy(from, to);
+  return packed.buffer;
 }
 
 }  // namespace kiln

@@ -11,7 +11,8 @@ namespace kiln {
 /// [outer..., channel] that locates the panel which starts at a channel.
 View allocate_packed(Launcher& launcher, const View& filter, const Stencil& stencil);
 
-/// Fills `packed`: at compile time if the filter is constant, else by launching copies.
-void pack(Launcher& launcher, const View& filter, const View& packed, const Stencil& stencil, const Schedule& schedule);
+/// Fills `packed`: at compile time if the filter is constant, else by launching copies. Returns the buffer to read,
+/// which is an earlier one if the same constant has been packed in the same way, as in each step of a recurrent layer.
+int pack(Launcher& launcher, const View& filter, const View& packed, const Stencil& stencil, const Schedule& schedule);
 
 }  // namespace kiln

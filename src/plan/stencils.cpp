@@ -101,7 +101,7 @@ void submit(Launcher& launcher, StencilLaunch launch) {
   }
   draft.core = stencil;
   const Schedule schedule = launcher.schedule(draft);
-  if (filter) pack(launcher, *filter, packed, stencil, schedule);
+  if (filter) draft.views[kWeightsOperand].buffer = pack(launcher, *filter, packed, stencil, schedule);
   launcher.launch(draft, schedule);
 }
 

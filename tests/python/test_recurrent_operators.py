@@ -1,5 +1,7 @@
 """The fused recurrent operators against LiteRT. Each model runs several times, so that its state counts too."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
@@ -298,6 +300,13 @@ def test_more_steps_need_no_more_kernels(m):
     content = m.build(lstm(m))
     few, many = (tk.compile(content, shapes={"t0": [2, steps, 5]}).summary for steps in (4, 40))
     assert few["kernels"] == many["kernels"]
+
+
+@pytest.mark.parametrize("layer", [lstm, partial(lstm, dtype="int8"), integer_lstm])
+def test_more_steps_need_no_more_weights(m, layer):
+    content = m.build(layer(m, cells=32))
+    few, many = (tk.compile(content, shapes={"t0": [2, steps, 5]}).summary for steps in (20, 40))
+    assert few["weight_bytes"] == many["weight_bytes"]
 
 
 def test_integer_layers_share_their_tables(m):
