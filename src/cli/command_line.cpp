@@ -52,6 +52,9 @@ class CommandLine {
               quote(binding));
       arguments_.compile.bind_custom_op(binding.substr(0, equals), binding.substr(equals + 1));
     }
+    std::error_code absent;
+    require(!std::filesystem::equivalent(arguments_.model, arguments_.output, absent),
+            "{}: the output would replace the model; give -o another name", arguments_.output);
     return commands_.at(verb)(arguments_);
   }
 
@@ -107,7 +110,7 @@ class CommandLine {
     PixelScaling& pixels = arguments_.pixels;
     for (CLI::Option* option : {
              add_list(verb, "--range", pixels.range, "LOW,HIGH",
-                      "What black and white become (default -1,1; with --mean or --std, 0,255)"),
+                      "What black and white become (default: as the model says, else -1,1 for floats)"),
              add_list(verb, "--mean", pixels.mean, "M[,M,M]", "Then subtract this"),
              add_list(verb, "--std,--deviation", pixels.deviation, "S[,S,S]", "Then divide by this"),
          }) {

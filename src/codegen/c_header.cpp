@@ -117,6 +117,8 @@ const kiln_model* {prefix}_model(void);
 
 }  // namespace
 
+bool is_generated_header(std::string_view text) { return text.starts_with(kTemplate.substr(0, kTemplate.find('{'))); }
+
 std::string c_header(const Plan& plan, const Interface& interface) {
   std::string entries;
   for (size_t index = 0; index < plan.entries.size(); ++index) entries += declare_entry(plan, interface, index);

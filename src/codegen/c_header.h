@@ -7,4 +7,6 @@ namespace kiln::codegen {
 /// The C99 header that declares a library's functions and states its sizes. It stands alone.
 std::string c_header(const Plan& plan, const Interface& interface);
 
+bool is_generated_header(std::string_view text);
+
 }  // namespace kiln::codegen

@@ -72,6 +72,11 @@ Path Library::save(const Path& path, std::string prefix) const {
   const codegen::Interface interface{prefix.empty() ? default_prefix(path) : std::move(prefix), summary_,
                                      kind_of(path)};
   Path header_path = Path(path).replace_extension(".h");
+  std::error_code absent;
+  require(!std::filesystem::is_regular_file(header_path, absent) || std::filesystem::is_empty(header_path, absent) ||
+              codegen::is_generated_header(read_file(header_path).text()),
+          "{}: Tensorkiln did not write this header, and will not replace it; give the library another name",
+          header_path.string());
   PendingFile library(path);
   PendingFile header(header_path);
   library.write(

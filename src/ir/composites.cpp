@@ -69,6 +69,12 @@ Value below_zero(Builder& b, Value x, Value replacement) {
   return b.apply(Op::select, {b.apply(Op::less, x, 0), replacement, x});
 }
 
+/// For x <= 0. By way of tanh(x / 2), nothing cancels near 0.
+Value exp_minus_one(Builder& b, Value x) {
+  const Value t = b.apply(Op::tanh, {b.apply(Op::mul, x, 0.5)});
+  return b.apply(Op::div, {b.apply(Op::add, {t, t}), b.apply(Op::sub, {b.scalar(b.dtype(x), 1), t})});
+}
+
 /// x * (1 + s) / 2, where s is one of GELU's two S-curves.
 Value gated(Builder& b, Value x, Value s) {
   return b.apply(Op::mul, {b.apply(Op::mul, x, 0.5), b.apply(Op::add, s, 1)});
@@ -111,7 +117,7 @@ Value decompose(Builder& builder, Op op, const Values& inputs, const Attributes&
       return resize_axis(b, resize_axis(b, x, resize, 2), resize, 1);
     }
     case Op::prelu: return below_zero(b, x, b.apply(Op::mul, inputs));
-    case Op::elu: return below_zero(b, x, b.apply(Op::sub, b.apply(Op::exp, {x}), 1));
+    case Op::elu: return below_zero(b, x, exp_minus_one(b, x));
     case Op::gelu: return gated(b, x, b.apply(Op::erf, {b.apply(Op::mul, x, 1 / std::numbers::sqrt2)}));
     case Op::gelu_tanh: return gelu_tanh(b, x);
     case Op::hard_swish: return hard_swish(b, x);

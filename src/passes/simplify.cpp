@@ -22,13 +22,14 @@ Value clamp(Rewriter& r, Value x, double low, double high) {
   return low <= lowest_of(r.dtype(x)) && high >= highest_of(r.dtype(x)) ? x : r.clamp(x, low, high);
 }
 
-/// Multiplying by the reciprocal costs one more rounding, provided that the reciprocal is an ordinary number.
+/// Only for powers of two, whose reciprocals are exact: 41 * (1 / 41) is below 1, and a floor may follow.
 Result divide_by_constant(Rewriter& r, Value x, const Tensor& divisor) {
   if (divisor.dtype() != DType::f32) return std::nullopt;
   std::vector<double> values = divisor.reals();
-  for (double& value : values) value = 1 / value;
-  if (!std::ranges::all_of(values, [](double value) { return std::isnormal(static_cast<float>(value)); })) {
-    return std::nullopt;
+  for (double& value : values) {
+    int exponent = 0;
+    if (std::abs(std::frexp(value, &exponent)) != 0.5 || std::abs(exponent) > 120) return std::nullopt;
+    value = 1 / value;
   }
   return r.apply(Op::mul, {x, r.constant(Tensor::of_reals(DType::f32, divisor.extents(), values))});
 }

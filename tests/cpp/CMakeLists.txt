@@ -14,9 +14,22 @@ foreach(arch IN LISTS runner_archs)
   list(APPEND runners run_library-${arch})
 endforeach()
 
-# Never built: it puts the C sources into compile_commands.json, for editors and clang-tidy.
-add_library(kiln_c_tests_for_tools OBJECT EXCLUDE_FROM_ALL ${runner_source})
-target_include_directories(kiln_c_tests_for_tools PRIVATE ${PROJECT_SOURCE_DIR}/include)
+# The C programs that the Python tests build include headers of compiled models. For clang-tidy, those of any model
+# with one input and one output will do.
+set(examples ${PROJECT_SOURCE_DIR}/examples)
+set(example_headers despike.h digits.h model.h thicken.h)
+foreach(header IN LISTS example_headers)
+  cmake_path(REPLACE_EXTENSION header .o OUTPUT_VARIABLE library)
+  add_custom_command(OUTPUT ${header} COMMAND kiln_command compile ${examples}/digits/digits.tflite -o ${library}
+                     DEPENDS kiln)
+endforeach()
+add_custom_target(kiln_example_headers ALL DEPENDS ${example_headers})
+
+# Never built: it puts those programs into compile_commands.json.
+file(GLOB_RECURSE programs CONFIGURE_DEPENDS ${examples}/*.c ${examples}/*.cpp ${PROJECT_SOURCE_DIR}/tests/*.c)
+add_library(kiln_programs_for_tools OBJECT EXCLUDE_FROM_ALL ${programs})
+target_include_directories(kiln_programs_for_tools PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(kiln_programs_for_tools SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(kiln_tests ${test_sources} ${runners})

@@ -53,10 +53,11 @@ TEST(Simplify, KeepsWhatOnlyLooksLikeOne) {
   EXPECT_EQ(after(simplify, "%y = slice(%x) {starts=[0, 3, 0, 0], sizes=[1, 4, 4, 2], steps=[1, -1, 1, 1]}"), "slice");
   EXPECT_EQ(after(simplify, "%zeros = constant() {value=float32[2, 1, 1, 1] [0, 0]} %y = add(%x, %zeros)"), "add");
   EXPECT_EQ(after(simplify, "%y = div(%x, %zero)"), "div");
+  EXPECT_EQ(after(simplify, "%y = div(%x, %pair)"), "div");
 }
 
 TEST(Simplify, PrefersCheaperOperators) {
-  EXPECT_EQ(after(simplify, "%y = div(%x, %pair)"), "mul");
+  EXPECT_EQ(after(simplify, "%y = div(%x, %two)"), "mul");
   EXPECT_EQ(after(simplify, "%y = pow(%x, %two)"), "mul");
   EXPECT_EQ(after(simplify, "%a = max(%x, %zero) %b = min(%a, %two) %y = clamp(%b) {low=0.5, high=9}"), "clamp");
   EXPECT_EQ(after(simplify, "%y = max_pool(%x) {size=[4, 4]}"), "reduce_max");

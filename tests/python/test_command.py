@@ -238,3 +238,10 @@ def test_a_failed_write_leaves_the_old_files(network):
 def test_the_demo_s_model_knows_its_sample():
     lines = kiln("run", "digits.tflite", "-i", "three.npy", "--labels", "labels.txt", cwd=ROOT / "examples" / "digits")
     assert lines.splitlines()[1].endswith("three")
+
+
+def test_the_user_s_own_files_are_not_replaced(network):
+    Path("app.h").write_text("int mine;\n")
+    assert "app.h: Tensorkiln did not write this header" in kiln("compile", "model.tflite", "-o", "app.so", status=2)
+    assert Path("app.h").read_text() == "int mine;\n"
+    assert "would replace the model" in kiln("run", "model.tflite", "-i", "image.npy", "-o", "./model.tflite", status=2)

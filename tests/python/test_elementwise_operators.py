@@ -140,3 +140,16 @@ def test_bitcast(m):
     routes += [("int8", (19, 4), "int32"), ("int16", (3, 4), "int64"), ("uint8", (7,), "int8")]
     inputs = [m.floats(*shape) if a == "float32" else np.asarray(m.integers(a, *shape)) for a, shape, _ in routes]
     assert_matches_litert(m, *(m.op("BITCAST", [m.input(x)], dtype=r[2]) for x, r in zip(inputs, routes, strict=True)))
+
+
+def test_quotients_land_on_the_right_side_of_whole_numbers(m):
+    counts = m.input(np.arange(2000, dtype=np.float32))
+    results = [m.op("FLOOR", [m.op("DIV", [counts, np.float32(41)], options("Div"))])]
+    results.append(m.op("FLOOR_DIV", [counts, np.float32(41)]))
+    results.append(m.op("FLOOR_DIV", [m.input(np.float32([1, 6, 0.5, 2])), m.input(np.float32([0.1, 0.2, 0.1, 0.4]))]))
+    assert_matches_litert(m, *results, tolerance=0)
+
+
+def test_elu_of_tiny_numbers(m):
+    m.op("ELU", [m.input(m.floats(19, low=-1e-6, high=0))])
+    assert_matches_litert(m, expected=[np.expm1(m.feeds[0])])

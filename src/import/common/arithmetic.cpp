@@ -68,15 +68,13 @@ Value reciprocal_sqrt(Builder& b, Value x) {
   return b.apply(Op::div, {b.scalar(b.dtype(x), 1), b.apply(Op::sqrt, {x})});
 }
 
-Value exact_divide(Builder& b, Value x, Value y) {
-  // No such quotient comes within 2^-49 of a tie, so the two roundings in float64 cannot change the last one.
-  const Value reciprocal = b.apply(Op::div, {b.scalar(DType::f64, 1), b.cast(y, DType::f64)});
-  return b.cast(b.apply(Op::mul, {b.cast(x, DType::f64), reciprocal}), DType::f32);
-}
-
 Value floor_divide(Builder& b, Value x, Value y) {
+  if (is_float(b.dtype(x)) && b.dtype(x) == b.dtype(y)) {
+    // In float32, a quotient just below a whole number could round up to it.
+    const Value wide = b.apply(Op::div, {b.cast(x, DType::f64), b.cast(y, DType::f64)});
+    return b.cast(b.apply(Op::floor, {wide}), b.dtype(x));
+  }
   const Value quotient = b.apply(Op::div, {x, y});
-  if (is_float(b.dtype(x))) return b.apply(Op::floor, {quotient});
   // Truncation went the wrong way if the remainder's sign is against the divisor's.
   const Value remainder = b.apply(Op::sub, {x, b.apply(Op::mul, {quotient, y})});
   const Value too_high = b.apply(Op::less, b.apply(Op::mul, {sign(b, remainder), sign(b, y)}), 0);

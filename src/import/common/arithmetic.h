@@ -10,9 +10,6 @@ Value sign(Builder& b, Value x);
 Value square(Builder& b, Value x);
 Value reciprocal_sqrt(Builder& b, Value x);
 
-/// A float32 quotient that is correctly rounded unless subnormal, which a plain division by a constant need not be.
-Value exact_divide(Builder& b, Value x, Value y);
-
 /// Python's // and %.
 Value floor_divide(Builder& b, Value x, Value y);
 Value floor_modulo(Builder& b, Value x, Value y);

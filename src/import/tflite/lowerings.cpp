@@ -39,7 +39,7 @@ std::vector<Lowering> builtin_lowerings() {
   return joined({activation_lowerings(), arithmetic_lowerings(), indexing_lowerings(), movement_lowerings(),
                  quantized_activation_lowerings(), quantized_arithmetic_lowerings(), quantized_reduction_lowerings(),
                  quantized_window_lowerings(), recurrent_lowerings(), reduction_lowerings(), shape_lowerings(),
-                 signal_lowerings(), window_lowerings()});
+                 signal_lowerings(), stablehlo_lowerings(), window_lowerings()});
 }
 
 std::vector<Lowering> known_custom_lowerings() { return joined({custom_lowerings(), mediapipe_lowerings()}); }

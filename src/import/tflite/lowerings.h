@@ -97,6 +97,7 @@ Lowerings recurrent_lowerings();
 Lowerings reduction_lowerings();
 Lowerings shape_lowerings();
 Lowerings signal_lowerings();
+Lowerings stablehlo_lowerings();
 Lowerings window_lowerings();
 
 /// The rows of all families but the custom operators.

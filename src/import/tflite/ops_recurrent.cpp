@@ -1,6 +1,5 @@
 #include "import/tflite/lowerings.h"
 #include "import/tflite/lstm.h"
-#include "import/tflite/stablehlo.h"
 #include "import/tflite/svdf.h"
 
 namespace kiln::tflite {
@@ -130,13 +129,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings recurrent_lowerings() {
-  static const std::vector<Lowering> kAll = [] {
-    std::vector<Lowering> all(std::begin(kLowerings), std::end(kLowerings));
-    all.insert(all.end(), stablehlo_lowerings().begin(), stablehlo_lowerings().end());
-    return all;
-  }();
-  return kAll;
-}
+Lowerings recurrent_lowerings() { return kLowerings; }
 
 }  // namespace kiln::tflite

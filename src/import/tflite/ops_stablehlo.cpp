@@ -1,4 +1,4 @@
-#include "import/tflite/stablehlo.h"
+#include "import/tflite/lowerings.h"
 #include "support/text.h"
 
 namespace kiln::tflite {

@@ -82,7 +82,8 @@ void lower_reduce_window(Operator& op) {
 ResizeAttrs read_resize(Operator& op, int first_flag) {
   const bool align_corners = op.options.flag(first_flag);
   const bool half_pixel = op.options.flag(first_flag + 1);
-  require(!align_corners || !half_pixel, "it sets both align_corners and half_pixel_centers");
+  if (align_corners && half_pixel)
+    unsupported("it sets both align_corners and half_pixel_centers; export it with one of them");
   ResizeAttrs resize{to_shape(op.integers(1, "size"))};
   if (align_corners) resize.coordinates = Coordinates::align_corners;
   if (half_pixel) resize.coordinates = Coordinates::half_pixel;

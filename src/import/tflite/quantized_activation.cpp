@@ -83,7 +83,7 @@ void lower_sqrt(Operator& op) {
   const Unary unary(op);
   unary.compute([&](Builder& b, Value x) {
     const Value real = b.apply(Op::mul, b.cast(x, DType::f32), unary.input.scale);
-    return b.cast(exact_divide(b, b.apply(Op::sqrt, {real}), b.scalar(DType::f32, unary.output.scale)), DType::i32);
+    return b.cast(b.apply(Op::div, b.apply(Op::sqrt, {real}), unary.output.scale), DType::i32);
   });
 }
 

@@ -37,7 +37,7 @@ Parameters parameters_of(Builder& b, const TensorInfo& tensor) {
 Value quantize_floats(Operator& op) {
   const TensorInfo& output = op.output_info();
   const auto [scales, zero_points] = parameters_of(op, output);
-  const Value steps = exact_divide(op, op.input(), scales);
+  const Value steps = op.apply(Op::div, {op.input(), scales});
   if (output.quantization.scales.size() == 1) return stored(op, round_to(op, steps, DType::i32), affine_of(output));
   return op.cast(op.apply(Op::add, {round_half_away(op, steps), zero_points}), output.dtype());
 }
