@@ -107,7 +107,7 @@ class ContractionTile {
         const Val input = reinterpret(e_.splat(one, lanes), run.input.dtype);
         for (size_t i = 0; i < weights.size(); ++i) {
           const Val sum = tile_.sum(pixel, i).get();
-          tile_.sum(pixel, i).set(e_.in_order(is_float(sum.dtype) ? multiply_add(input, weights[i], sum)
+          tile_.sum(pixel, i).set(e_.in_order(is_float(sum.dtype) ? add_float_products(sum, input, weights[i])
                                                                   : add_dot_products(sum, input, weights[i])));
         }
       }

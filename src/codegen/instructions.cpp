@@ -34,6 +34,14 @@ Val spelled_out_dot(Val sums, Val inputs, Val weights) {
   return sums;
 }
 
+/// Left as two instructions, LLVM would move the sums from register to register, and spill some of a full tile.
+Val x86_multiply_then_add(std::string_view multiply, std::string_view add, Val sums, Val inputs, Val weights) {
+  const std::string assembly = sums.emitter->target().has("avx")
+                                   ? fmt::format("v{} $2, $3, $1\n\tv{} $1, $0, $0", multiply, add)
+                                   : fmt::format("movaps $2, $1\n\t{} $3, $1\n\t{} $1, $0", multiply, add);
+  return sums.emitter->update_in_place(assembly, sums, inputs, weights);
+}
+
 Val x86_dot(Val sums, Val inputs, Val weights) {
   Emitter& e = *sums.emitter;
   const std::string bits = std::to_string(8 * bytes_of(sums));
@@ -43,9 +51,7 @@ Val x86_dot(Val sums, Val inputs, Val weights) {
   if (inputs.dtype != DType::i16 || inputs.lanes != 2 * sums.lanes) return spelled_out_dot(sums, inputs, weights);
   if (has_vnni) return e.call("llvm.x86.avx512.vpdpwssd." + bits, sums, {sums, inputs, weights});
   // Not vpmaddubsw, whose 16-bit sums saturate.
-  if (!e.target().has("avx")) return sums + e.call("llvm.x86.sse2.pmadd.wd", sums, {inputs, weights});
-  // As two instructions, LLVM would move the sums from register to register, and spill some of a full tile.
-  return e.update_in_place("vpmaddwd $2, $3, $1\n\tvpaddd $1, $0, $0", sums, inputs, weights);
+  return x86_multiply_then_add("pmaddwd", "paddd", sums, inputs, weights);
 }
 
 Val neon_dot(Val sums, Val inputs, Val weights) {
@@ -110,6 +116,12 @@ Val rescale_twice(Val x, Val multiplier, Val shift, RescaleFacts facts) {
 }
 
 }  // namespace
+
+Val add_float_products(Val sums, Val inputs, Val weights) {
+  Emitter& e = *sums.emitter;
+  if (is_neon(sums) || e.target().vectors.fused_multiply_add) return multiply_add(inputs, weights, sums);
+  return x86_multiply_then_add("mulps", "addps", sums, e.splat(inputs, sums.lanes), weights);
+}
 
 Val add_dot_products(Val sums, Val inputs, Val weights) {
   return by_register(integer_register_bytes(sums.emitter->target()), is_neon(sums) ? neon_dot : x86_dot, sums, inputs,

@@ -1,10 +1,13 @@
-// The few integer instructions that generic arithmetic would not reliably turn into. Each works on any target:
+// The few instructions that generic arithmetic would not reliably turn into. Each works on any target:
 // one that lacks the instruction gets its meaning spelled out.
 #pragma once
 
 #include "codegen/emitter.h"
 
 namespace kiln::codegen {
+
+/// Adds float `inputs` times `weights`, lane by lane.
+Val add_float_products(Val sums, Val inputs, Val weights);
 
 /// Adds to each int32 lane of `sums` the products of its group of neighbouring lanes of `inputs` and `weights`:
 /// one or two int16 of each, or four bytes.

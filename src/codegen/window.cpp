@@ -74,7 +74,7 @@ class WindowTile {
   }
 
   static Val add_product(Val sum, Val value, Val weight) {
-    return is_float(sum.dtype) ? multiply_add(value, weight, sum) : add_narrow_products(sum, value, weight);
+    return is_float(sum.dtype) ? add_float_products(sum, value, weight) : add_narrow_products(sum, value, weight);
   }
 
   Val pool(Val total, Val value) const {

@@ -7,6 +7,7 @@
 #include <climits>
 #include <cmath>
 
+#include "io/orientation.h"
 #include "support/text.h"
 
 namespace kiln {
@@ -82,7 +83,7 @@ Picture decode_picture(const Bytes& content, int channels) {
   const std::unique_ptr<stbi_uc, void (*)(void*)> pixels(
       stbi_load_from_memory(data_of(content), size_of(content), &width, &height, nullptr, channels), stbi_image_free);
   if (pixels == nullptr) fail("cannot decode the picture ({}); save it again as PNG or JPEG", stbi_failure_reason());
-  return {width, height, {pixels.get(), pixels.get() + int64_t{width} * height * channels}};
+  return upright({width, height, {pixels.get(), pixels.get() + int64_t{width} * height * channels}}, content);
 }
 
 Tensor picture_to_tensor(const Bytes& content, PictureInput input, PixelScaling scaling) {

@@ -112,14 +112,16 @@ class TileModel {
   }
 
   int64_t registers(int pixels, int vectors) const {
-    // A product needs a register of its own, and without three-operand instructions so does its factor's copy.
-    const int products = target_.vectors.fused_multiply_add ? int{adds_apart()} : 2;
+    const VectorUnit& unit = target_.vectors;
     const int sums = pixels * vectors;
-    if (!contracts())
-      return sums + (stencil_.weighted() ? std::min<int64_t>(stencil_.horizontal.taps, 7) : 1) + 2 + products;
+    const int product = !unit.fused_multiply_add || adds_apart() ? 1 : 0;
+    if (!contracts()) {
+      const int64_t weights = stencil_.weighted() ? std::min<int64_t>(stencil_.horizontal.taps, 7) : 1;
+      return sums + weights + 2 + product;
+    }
     // Widening the weights, or loading them in pairs, takes registers beyond those that hold them.
-    const int widening = integer_ && (target_.vectors.multiply_by_lane || !target_.vectors.fused_multiply_add) ? 2 : 0;
-    return sums + vectors + (target_.vectors.multiply_by_lane ? pixels : 1) + products + widening;
+    const int widening = integer_ && (unit.multiply_by_lane || !unit.fused_multiply_add) ? 2 : 0;
+    return sums + vectors + (unit.multiply_by_lane ? pixels : 1) + product + widening;
   }
 
   /// One step along the depth for a contraction; one row of taps for the others.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 
 from harness import ROOT, assert_close, kiln, litert
 from tflite_builder import ModelBuilder
@@ -74,6 +74,16 @@ def test_pictures_are_resized_and_scaled(echo):
     )
     assert pixel((1, 4, 6, 3), "uint8") == [255, 51, 0]
     assert pixel((1, 4, 6, 1), "uint8") == pytest.approx([0.299 * 255 + 0.587 * 51], abs=1.5)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_photographs_are_turned_upright(echo, orientation):
+    exif = Image.Exif()
+    exif.endian = "<>"[orientation % 2]
+    exif[ExifTags.Base.Make], exif[ExifTags.Base.Orientation] = "a camera", orientation
+    Image.fromarray(np.arange(0, 240, 10, np.uint8).reshape(4, 6)).save("photo.jpg", quality=100, exif=exif)
+    expected = np.asarray(ImageOps.exif_transpose(Image.open("photo.jpg")), np.float64)
+    assert np.abs(echo((1, *expected.shape, 1), "uint8", "--input", "photo.jpg")[0, ..., 0] - expected).max() <= 2
 
 
 def test_resizing_is_close_to_pillow_s(echo):

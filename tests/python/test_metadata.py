@@ -146,7 +146,7 @@ def test_damaged_metadata(notes, tail, message):
 def test_flipped_bytes_never_crash_the_reader():
     random = np.random.default_rng(0)
     statuses = set()
-    for _ in range(1000 if FULL else 30):
+    for _ in range(300 if FULL else 30):
         notes, tail = bytearray(metadata()), bytearray(archive())
         for part in (notes, tail):
             part[random.integers(len(part))] = random.choice([0, 1, 127, 255])

@@ -126,9 +126,19 @@ def test_div(m, dtype):
     for _ in range(DRAWS):
         (x, y), left, right = pairs(m, dtype), draw(m, dtype), draw(m, dtype)
         x = x[np.abs(x.astype(int) - left[1]) >= 16].reshape(-1, 1)
-        inputs = [source(m, x, *left), source(m, y[y != right[1]], *right)]
-        results.append(result(m, "DIV", inputs, dtype, options("Div"), draw(m, dtype, 2, 8)))
+        output = draw(m, dtype, 2, 8)
+        # Beyond 2^28 steps, LiteRT shifts by a negative count.
+        largest = np.abs(x.astype(int) - left[1]).max() * left[0] / (right[0] * output[0])
+        inputs = [source(m, x, *left), source(m, y[np.abs(y.astype(int) - right[1]) > largest / 2**28], *right)]
+        results.append(result(m, "DIV", inputs, dtype, options("Div"), output))
     assert_matches_litert(m, *results)
+
+
+def test_huge_quotients_saturate(m):
+    x = np.int16([[0], [20001], [-32768], [32767], [-12345]])
+    inputs = [source(m, x, 1.0), source(m, np.int16([1, -1, 3]), 1e-4)]
+    result(m, "DIV", inputs, "int16", options("Div"), (1e-3, 0))
+    assert_matches_litert(m, expected=[np.clip(x / np.array([1e-7, -1e-7, 3e-7]), -32768, 32767).astype(np.int16)])
 
 
 def test_div_of_small_dividends(m):

@@ -105,7 +105,9 @@ void divide(Operator& op) {
 
   const FixedPoint factor = to_fixed_point(inputs.left.scale / (inputs.right.scale * output.scale));
   const Value shift = op.apply(Op::add, op.apply(Op::sub, {reciprocal.shift, headroom}), factor.shift);
-  const Value result = rescale(op, quotient, Factor{op.scalar(DType::i32, factor.multiplier), shift});
+  // The quotient fills its 32 bits, so a shift to the left would wrap what saturates the output anyway.
+  const Value result =
+      rescale(op, quotient, Factor{op.scalar(DType::i32, factor.multiplier), op.apply(Op::min, shift, 0)});
   op.set_output(stored(op, result, output, activation_range(op, 0)));
 }
 
