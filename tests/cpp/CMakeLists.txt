@@ -20,8 +20,11 @@ set(examples ${PROJECT_SOURCE_DIR}/examples)
 set(example_headers despike.h digits.h model.h thicken.h)
 foreach(header IN LISTS example_headers)
   cmake_path(REPLACE_EXTENSION header .o OUTPUT_VARIABLE library)
-  add_custom_command(OUTPUT ${header} COMMAND kiln_command compile ${examples}/digits/digits.tflite -o ${library}
-                     DEPENDS kiln)
+  set(model ${examples}/digits/digits.tflite)
+  if(header STREQUAL thicken.h)
+    set(model ${examples}/two_models/thicken.kir)
+  endif()
+  add_custom_command(OUTPUT ${header} COMMAND kiln_command compile ${model} -o ${library} DEPENDS kiln ${model})
 endforeach()
 add_custom_target(kiln_example_headers ALL DEPENDS ${example_headers})
 
