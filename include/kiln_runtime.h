@@ -24,7 +24,8 @@ enum {
   KILN_UNSUPPORTED_CPU = 3,
   KILN_NO_THREADS = 4,
   KILN_BAD_INDEX = 5,
-  KILN_BAD_SHAPE = 6
+  KILN_BAD_SHAPE = 6,
+  KILN_ASSERTION_FAILED = 8 /* One of the model's own. */
 };
 
 /* Of scratch and state that the caller owns. Inputs and outputs need only their element's alignment. */
@@ -121,12 +122,18 @@ typedef struct kiln_entry {
   int32_t output_count;
 } kiln_entry;
 
-/* The memory of one input or output for one run. An output must not overlap any other buffer. */
+#ifndef KILN_BUFFER_TYPE
+#define KILN_BUFFER_TYPE
+/* The memory of one input or output for one run. An output must not overlap any other buffer.
+ *
+ * Where a port has run-time extents, an input must come with its shape. An output that outgrows byte_size ends the run
+ * with KILN_BAD_SHAPE; or its data may be NULL, and the instance then keeps it: see kiln_model's output. */
 typedef struct kiln_buffer {
   void* data;
   int64_t byte_size;
-  int64_t* shape; /* The port's rank of extents: checked for an input, written for an output. May be NULL. */
+  int64_t* shape; /* The port's rank of extents: read for an input, written for an output. May be NULL if static. */
 } kiln_buffer;
+#endif /* KILN_BUFFER_TYPE */
 
 struct kiln_model {
   uint32_t abi_version;
@@ -145,6 +152,10 @@ struct kiln_model {
   const char* (*status_text)(const kiln_model* model, kiln_status status);
 
   const void* program; /* Private to the library. */
+
+  /* The elements of an output of the last run, valid until the next if the instance keeps them. Only a model that has a
+   * port with run-time extents is sure to have this field. */
+  const void* (*output)(const kiln_instance* instance, int32_t index);
 };
 
 /* The kiln_model that every compiled shared library exports. */

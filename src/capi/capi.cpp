@@ -59,7 +59,9 @@ CompileOptions parse_options(const char* text) {
     }
   };
   read("target", options.target, "a string");
-  read("shapes", options.selection.shapes, "a mapping from input names to lists of integers");
+  std::map<std::string, Ints> shapes;
+  read("shapes", shapes, "a mapping from input names to lists of integers");
+  for (const auto& [name, extents] : shapes) options.selection.shapes[name] = to_shape(extents);
   read("inputs", options.selection.inputs, "a list of names");
   read("outputs", options.selection.outputs, "a list of names");
   read("signature", options.selection.signature, "a string");

@@ -44,7 +44,7 @@ class CommandLine {
     }
     for (const std::string& shape : shapes_) {
       const auto [name, extents] = parse_shape(shape);
-      arguments_.compile.selection.shapes[name] = extents;
+      arguments_.compile.selection.shapes[name] = to_shape(extents);
     }
     for (const std::string& binding : custom_ops_) {
       const size_t equals = binding.find('=');

@@ -9,6 +9,8 @@ namespace kiln {
 struct CompileOptions {
   ImportOptions selection{};
   std::string target = "host";
+  /// "static" or "dynamic" to force one. If empty, the executor is static wherever the model allows it.
+  std::string executor{};
   int opt_level = 3;
   std::vector<std::string> disabled_passes{};
   /// A folder for the program's text after each pass. With it, each pass is also timed on standard error.

@@ -1,9 +1,12 @@
 #include "interpret/interpreter.h"
 
+#include <algorithm>
+
 #include "interpret/primitives.h"
 #include "interpret/routines.h"
 #include "ir/composites.h"
 #include "ir/infer.h"
+#include "ir/symbols.h"
 #include "support/text.h"
 
 namespace kiln {
@@ -25,6 +28,7 @@ struct Activation {
   Node bound(Node node) const {
     auto visit = [&]<class Field>(std::string_view /*name*/, Field& field) {
       if constexpr (std::is_same_v<Field, Shape>) field = bound(field);
+      if constexpr (std::is_same_v<Field, Dim>) field = field.evaluate(bindings);
     };
     std::visit([&]<class Attrs>(Attrs& attributes) { Attrs::fields(attributes, visit); }, node.attributes);
     return node;
@@ -38,16 +42,45 @@ struct Activation {
     return run_graph(graph, operands);
   }
 
-  Tensors run_control(const Node& node, Tensors values) {
+  Tensors run_control(const Graph& graph, const Node& node, Tensors values) {
+    const std::vector<BoundAxis> axes = bound_axes(graph, node);
+    const auto bind = [&](Tensors results) {
+      for (const BoundAxis& bound : axes) bindings[bound.symbol] = results[bound.result].extents()[bound.axis];
+      return results;
+    };
     if (node.op == Op::if_else) {
-      return run_graph(node.regions[values[0].integer(0) != 0 ? 0 : 1], {values.begin() + 1, values.end()});
+      return bind(run_graph(node.regions[values[0].integer(0) != 0 ? 0 : 1], {values.begin() + 1, values.end()}));
     }
-    while (run_graph(node.regions[0], values)[0].integer(0) != 0) values = run_graph(node.regions[1], values);
+    while (run_graph(node.regions[0], bind(values))[0].integer(0) != 0) values = run_graph(node.regions[1], values);
     return values;
   }
 
+  Tensors run_dimension(const Node& node, const Tensors& operands) {
+    if (node.op == Op::extents) {
+      const Ints extents = to_extents(bound(node.attrs<ShapeAttrs>().shape));
+      return {Tensor::of_integers(DType::i64, {std::ssize(extents)}, extents)};
+    }
+    if (node.op == Op::require_extents) {
+      const auto& [values, failure] = node.attrs<RequireAttrs>();
+      for (const Dim& value : values) require(value.evaluate(bindings) >= 0, "{}", failure);
+      return {};
+    }
+    const auto& [symbols, limits] = node.attrs<BindAttrs>();
+    for (int64_t i = 0; i < std::ssize(symbols); ++i) {
+      const int64_t value = operands[0].integer(i);
+      const int64_t limit = limits.empty() ? kLargestSymbol : limits[i].evaluate(bindings);
+      require(value >= 0 && value <= std::min(limit, kLargestSymbol), "a size of {} is out of range", value);
+      bindings[symbols[i].to_string()] = value;
+    }
+    return {};
+  }
+
   Tensors run_node(const Node& node, const Tensors& operands) {
-    if (family_of(node.op) == Family::control) return run_control(node, operands);
+    if (family_of(node.op) == Family::dimension) return run_dimension(node, operands);
+    if (node.op == Op::require) {
+      require(std::ranges::count(operands[0].integers(), 0) == 0, "{}", node.attrs<FailureAttrs>().failure);
+      return {};
+    }
     if (family_of(node.op) == Family::composite) return run_composite(bound(node), operands);
     if (node.op == Op::read_state) return {state.at(node.attrs<StateAttrs>().name)};
     if (node.op == Op::write_state) {
@@ -83,7 +116,9 @@ struct Activation {
 
     define(graph.inputs(), inputs);
     for (const Node& node : graph.nodes()) {
-      const auto run = [&] { return run_node(node, take(node.inputs)); };
+      const auto run = [&] {
+        return node.regions.empty() ? run_node(node, take(node.inputs)) : run_control(graph, node, take(node.inputs));
+      };
       const auto place = [&] { return describe(module.sources, node.provenance, {}); };
       define(node.outputs, node.provenance.empty() ? run() : in_context(place, run));
     }

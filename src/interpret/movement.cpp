@@ -72,6 +72,7 @@ Tensor gather(const Tensor& data, const Tensor& indices, int64_t axis, const Typ
 Tensor evaluate_movement(const Node& node, const Tensors& operands, const Type& result) {
   const Tensor& input = operands[0];
   switch (node.op) {
+    case Op::ensure_shape:
     case Op::reshape: return input.reshaped(result.extents());
     case Op::broadcast: return read_strided(input, result, broadcast_strides(input.extents()));
     case Op::transpose: return transpose(input, node.attrs<AxesAttrs>().axes, result);

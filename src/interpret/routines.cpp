@@ -159,12 +159,12 @@ Tensors evaluate_routine(const Node& node, const Tensors& operands, const std::v
   for (const Type& result : results) buffers.emplace_back(result.dtype, result.extents());
   switch (node.op) {
     case Op::cumulative_sum: cumulative_sum(operands[0], node.attrs<AxisAttrs>().axis, buffers[0]); break;
-    case Op::top_k: top_k(operands[0], node.attrs<CountAttrs>().count, buffers[0], buffers[1]); break;
+    case Op::top_k: top_k(operands[0], node.attrs<CountAttrs>().count.constant(), buffers[0], buffers[1]); break;
     case Op::scatter:
       scatter(operands[0], operands[1], operands[2], node.attrs<ScatterAttrs>().update, buffers[0]);
       break;
     case Op::fft: fourier_transform(operands, buffers); break;
-    case Op::suppress_boxes: suppress_boxes(operands, node.attrs<CountAttrs>().count, buffers); break;
+    case Op::suppress_boxes: suppress_boxes(operands, node.attrs<CountAttrs>().count.constant(), buffers); break;
     default: internal_error("not a routine");
   }
   Tensors tensors;

@@ -155,7 +155,7 @@ struct TableAttrs {
 };
 
 struct CountAttrs {
-  int64_t count = 0;
+  Dim count = 0;
   static void fields(auto& self, auto& visit) { visit("count", self.count); }
 };
 
@@ -181,8 +181,41 @@ struct CustomAttrs {
   }
 };
 
-using Attributes = std::variant<NoAttrs, ConstantAttrs, CastAttrs, ClampAttrs, RescaleAttrs, WindowAttrs, MatMulAttrs,
-                                AxisAttrs, AxesAttrs, ShapeAttrs, SliceAttrs, PadAttrs, ResizeAttrs, StateAttrs,
-                                TableAttrs, CountAttrs, ScatterAttrs, CustomAttrs>;
+struct BindAttrs {
+  Shape symbols;
+  Shape limits{};  ///< The most that each may be. Empty if that is not known.
+
+  static void fields(auto& self, auto& visit) {
+    visit("symbols", self.symbols);
+    visit("limits", self.limits);
+  }
+};
+
+struct RequireAttrs {
+  Shape values;
+  std::string failure;
+
+  static void fields(auto& self, auto& visit) {
+    visit("values", self.values);
+    visit("failure", self.failure);
+  }
+};
+
+struct FailureAttrs {
+  std::string failure;
+
+  static void fields(auto& self, auto& visit) { visit("failure", self.failure); }
+};
+
+struct BranchAttrs {
+  std::vector<Type> results;  ///< May be empty if both regions give the same types.
+
+  static void fields(auto& self, auto& visit) { visit("results", self.results); }
+};
+
+using Attributes =
+    std::variant<NoAttrs, ConstantAttrs, CastAttrs, ClampAttrs, RescaleAttrs, WindowAttrs, MatMulAttrs, AxisAttrs,
+                 AxesAttrs, ShapeAttrs, SliceAttrs, PadAttrs, ResizeAttrs, StateAttrs, TableAttrs, CountAttrs,
+                 ScatterAttrs, CustomAttrs, BindAttrs, RequireAttrs, FailureAttrs, BranchAttrs>;
 
 }  // namespace kiln

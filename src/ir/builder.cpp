@@ -9,10 +9,75 @@ Value Builder::emit(Op op, Values inputs, Attributes attributes) {
 }
 
 Values Builder::emit_all(Op op, Values inputs, Attributes attributes, std::vector<Graph> regions) {
+  if (std::ranges::any_of(inputs, [&](Value input) { return !is_static(shape(input)); }))
+    reconcile(op, inputs, attributes);
   // A constant takes no time, so no layer is charged for it.
   Provenance provenance = op == Op::constant ? Provenance{} : provenance_;
   return graph_.add_node({op, std::move(inputs), std::move(attributes), std::move(regions), std::move(provenance)})
       .outputs;
+}
+
+Value Builder::ensure_shape(Value x, Shape shape) {
+  const Shape& own = this->shape(x);
+  for (size_t axis = 0; axis < std::min(own.size(), shape.size()); ++axis) {
+    if (!own[axis].is_constant() || shape[axis].is_constant()) continue;
+    const Dim excess = std::exchange(shape[axis], own[axis]) - own[axis];
+    emit_all(Op::require_extents, {},
+             RequireAttrs{{excess, 0 - excess}, fmt::format("the shape {} disagrees with another", to_string(own))});
+  }
+  if (shape == own) return x;
+  return graph_.add_node({Op::ensure_shape, {x}, ShapeAttrs{std::move(shape)}, {}, provenance_}).output();
+}
+
+Value Builder::ensure_extent(Value x, int64_t axis, Dim extent) {
+  Shape wanted = shape(x);
+  wanted[axis] = extent;
+  return ensure_shape(x, wanted);
+}
+
+void Builder::unify(Value& a, int64_t axis_of_a, Value& b, int64_t axis_of_b) {
+  if (axis_of_a < 0 || axis_of_a >= rank(a) || axis_of_b < 0 || axis_of_b >= rank(b)) return;
+  if (!shape(b)[axis_of_b].is_constant()) {
+    b = ensure_extent(b, axis_of_b, shape(a)[axis_of_a]);
+  } else if (!shape(a)[axis_of_a].is_constant()) {
+    a = ensure_extent(a, axis_of_a, shape(b)[axis_of_b]);
+  }
+}
+
+void Builder::reconcile(Op op, Values& inputs, const Attributes& attributes) {
+  if (info(op).operand_count >= 0 && info(op).operand_count != std::ssize(inputs)) return;
+  Value& first = inputs[0];
+  switch (op) {
+    case Op::concat:
+      // The first round finds a static extent if there is one, and the second spreads it.
+      for (size_t i = 0; i < 2 * inputs.size(); ++i) {
+        for (int64_t axis = 0; axis < rank(first); ++axis) {
+          if (axis != std::get<AxisAttrs>(attributes).axis) unify(first, axis, inputs[i % inputs.size()], axis);
+        }
+      }
+      break;
+    case Op::matmul:
+      unify(first, rank(first) - 1, inputs[1],
+            rank(inputs[1]) - (std::get<MatMulAttrs>(attributes).transposed_rhs ? 1 : 2));
+      break;
+    case Op::conv:
+    case Op::conv_transpose:
+      if (rank(first) == 4 && rank(inputs[1]) == 4 && !shape(first)[3].is_constant())
+        first = ensure_extent(first, 3, shape(inputs[1])[3] * std::get<WindowAttrs>(attributes).groups);
+      break;
+    case Op::scatter:
+      unify(inputs[1], 0, inputs[2], 0);
+      unify(first, 1, inputs[2], 1);
+      break;
+    case Op::fft:
+    case Op::suppress_boxes:
+      for (int64_t axis = 0; axis < rank(inputs[1]); ++axis) unify(first, axis, inputs[1], axis);
+      if (op == Op::suppress_boxes && rank(first) > 0 && !shape(first).back().is_constant())
+        first = ensure_extent(first, rank(first) - 1, 4);
+      break;
+    case Op::write_state: first = ensure_shape(first, std::get<StateAttrs>(attributes).type.shape); break;
+    default: break;
+  }
 }
 
 Value Builder::apply(Op op, Values operands, Attributes attributes) {
@@ -24,7 +89,8 @@ Value Builder::apply(Op op, Values operands, Attributes attributes) {
 
 Value Builder::reshape(Value x, Shape shape) {
   if (shape == this->shape(x)) return x;
-  if (const Tensor* data = graph_.constant(x); data != nullptr && element_count(shape) == data->size()) {
+  if (const Tensor* data = graph_.constant(x);
+      data != nullptr && is_static(shape) && element_count(shape) == data->size()) {
     return constant(data->reshaped(to_extents(shape)));
   }
   return emit(Op::reshape, {x}, ShapeAttrs{std::move(shape)});

@@ -5,6 +5,7 @@
 namespace kiln {
 
 /// Appends nodes to a graph, all with the current provenance. The helpers skip nodes that would do nothing.
+/// Where two operands' extents must be equal and only the run can tell, an `ensure_shape` goes in front.
 class Builder {
  public:
   explicit Builder(Graph& graph) : graph_(graph) {}
@@ -34,6 +35,8 @@ class Builder {
   Value clamp(Value x, double low, double high) { return emit(Op::clamp, {x}, ClampAttrs{low, high}); }
 
   Value reshape(Value x, Shape shape);
+  /// `x` under a shape that must turn out to be its own. Static extents of `x` stay.
+  Value ensure_shape(Value x, Shape shape);
   /// Adds leading axes of extent 1.
   Value with_rank(Value x, int64_t rank);
   Value broadcast(Value x, Shape shape);
@@ -46,6 +49,10 @@ class Builder {
   Value reduce(Op op, Value x, Ints axes) { return emit(op, {x}, AxesAttrs{std::move(axes)}); }
 
  private:
+  void reconcile(Op op, Values& inputs, const Attributes& attributes);
+  /// Makes two axes that must be equal have the same dimension.
+  void unify(Value& a, int64_t axis_of_a, Value& b, int64_t axis_of_b);
+  Value ensure_extent(Value x, int64_t axis, Dim extent);
   Graph& graph_;
   Provenance provenance_;
 };

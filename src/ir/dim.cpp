@@ -1,6 +1,7 @@
 #include "ir/dim.h"
 
 #include <algorithm>
+#include <cmath>
 #include <mutex>
 #include <vector>
 
@@ -10,29 +11,55 @@
 namespace kiln {
 namespace {
 
-/// A factor that + and * cannot take apart.
-struct Atom {
-  enum class Kind : uint8_t { symbol, floor_div, max };
+using Atom = Dim::Atom;
 
-  Kind kind;
-  std::string text;
-  Dim left{};
-  Dim right{};
-
-  bool operator<(const Atom& other) const { return text < other.text; }
-  bool operator==(const Atom& other) const { return text == other.text; }
-
-  int64_t evaluate(const DimBindings& bindings) const {
-    if (kind == Kind::symbol) {
-      const auto found = bindings.find(text);
-      require(found != bindings.end(), "the dimension {} has no value", text);
-      return found->second;
-    }
-    const Dim a = left.evaluate(bindings);
-    const Dim b = right.evaluate(bindings);
-    return (kind == Kind::max ? max(a, b) : floor_div(a, b)).constant();
+int64_t evaluate_atom(const Atom& atom, const DimBindings& bindings) {
+  if (atom.kind == Atom::Kind::symbol) {
+    const auto found = bindings.find(atom.text);
+    require(found != bindings.end(), "the dimension {} has no value", atom.text);
+    return found->second;
   }
-};
+  const int64_t a = atom.left.evaluate(bindings);
+  const int64_t b = atom.right.evaluate(bindings);
+  switch (atom.kind) {
+    case Atom::Kind::floor_div: return b > 0 ? floor_div(a, b) : 0;
+    case Atom::Kind::max: return std::max(a, b);
+    case Atom::Kind::min: return std::min(a, b);
+    default: return a == 1 ? b : a;
+  }
+}
+
+Interval operator*(Interval a, Interval b) {
+  const auto [low, high] = std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
+  return {low, high};
+}
+
+Interval range_of(const Atom& atom, const DimBounds& bounds, Interval otherwise) {
+  if (atom.kind == Atom::Kind::symbol) {
+    const auto found = bounds.find(atom.text);
+    return found != bounds.end() ? found->second : otherwise;
+  }
+  const Interval a = atom.left.range(bounds, otherwise);
+  const Interval b = atom.right.range(bounds, otherwise);
+  switch (atom.kind) {
+    case Atom::Kind::floor_div: {
+      const double least = std::max(b.low, 1.0);
+      const double most = std::max(b.high, 1.0);
+      const auto [low, high] = std::minmax({a.low / least, a.low / most, a.high / least, a.high / most});
+      if (b.low >= 1) return {std::floor(low), std::floor(high)};
+      return {std::min(std::floor(low), 0.0), std::max(std::floor(high), 0.0)};
+    }
+    case Atom::Kind::max: return {std::max(a.low, b.low), std::max(a.high, b.high)};
+    case Atom::Kind::min: return {std::min(a.low, b.low), std::min(a.high, b.high)};
+    default: return {std::min(a.low, b.low), std::max(a.high, b.high)};
+  }
+}
+
+/// The operands of a symmetric function go in one order.
+Atom symmetric(Atom::Kind kind, std::string_view name, Dim a, Dim b) {
+  if (a.to_string() < b.to_string()) std::swap(a, b);
+  return {kind, fmt::format("{}({}, {})", name, a.to_string(), b.to_string()), a, b};
+}
 
 /// Sorted atoms, multiplied together. The empty product is the constant term.
 using Monomial = std::vector<Atom>;
@@ -54,8 +81,6 @@ std::string term_text(const Monomial& monomial, int64_t magnitude) {
 
 struct Dim::Polynomial {
   std::map<Monomial, int64_t, MonomialOrder> terms;
-
-  static Polynomial of(Atom atom) { return {{{Monomial{std::move(atom)}, 1}}}; }
 
   void add(const Monomial& monomial, int64_t coefficient) {
     int64_t& sum = terms[monomial];
@@ -98,9 +123,11 @@ Dim::Polynomial Dim::expand() const {
   return polynomial;
 }
 
+Dim Dim::of(Atom atom) { return intern({{{Monomial{std::move(atom)}, 1}}}); }
+
 Dim Dim::symbol(std::string_view name) {
   require(to_identifier(name) == name && name != "max", "{} cannot name a dimension", quote(name));
-  return intern(Polynomial::of({Atom::Kind::symbol, std::string(name)}));
+  return of({Atom::Kind::symbol, std::string(name)});
 }
 
 int64_t Dim::constant() const {
@@ -108,11 +135,44 @@ int64_t Dim::constant() const {
   return constant_;
 }
 
-std::optional<std::string> Dim::as_symbol() const {
-  if (is_constant() || polynomial_->terms.size() != 1) return std::nullopt;
+const Atom* Dim::as_atom() const {
+  if (is_constant() || polynomial_->terms.size() != 1) return nullptr;
   const auto& [monomial, coefficient] = *polynomial_->terms.begin();
-  if (coefficient != 1 || monomial.size() != 1 || monomial[0].kind != Atom::Kind::symbol) return std::nullopt;
-  return monomial[0].text;
+  return coefficient == 1 && monomial.size() == 1 ? monomial.data() : nullptr;
+}
+
+std::optional<std::string> Dim::as_symbol() const {
+  const Atom* atom = as_atom();
+  return atom != nullptr && atom->kind == Atom::Kind::symbol ? std::optional(atom->text) : std::nullopt;
+}
+
+std::vector<Dim::Term> Dim::terms() const {
+  std::vector<Term> terms;
+  for (const auto& [monomial, coefficient] : expand().terms) terms.push_back({coefficient, monomial});
+  return terms;
+}
+
+void Dim::collect_symbols(Symbols& symbols) const {
+  if (is_constant()) return;
+  for (const auto& [monomial, coefficient] : polynomial_->terms) {
+    for (const Atom& atom : monomial) {
+      if (atom.kind == Atom::Kind::symbol) symbols.insert(atom.text);
+      atom.left.collect_symbols(symbols);
+      atom.right.collect_symbols(symbols);
+    }
+  }
+}
+
+Interval Dim::range(const DimBounds& bounds, Interval otherwise) const {
+  const auto exactly = [](int64_t value) { return Interval{static_cast<double>(value), static_cast<double>(value)}; };
+  Interval sum = exactly(constant_);
+  if (is_constant()) return sum;
+  for (const auto& [monomial, coefficient] : polynomial_->terms) {
+    Interval term = exactly(coefficient);
+    for (const Atom& atom : monomial) term = term * range_of(atom, bounds, otherwise);
+    sum = {sum.low + term.low, sum.high + term.high};
+  }
+  return sum;
 }
 
 int64_t Dim::evaluate(const DimBindings& bindings) const {
@@ -120,7 +180,7 @@ int64_t Dim::evaluate(const DimBindings& bindings) const {
   int64_t sum = 0;
   for (const auto& [monomial, coefficient] : polynomial_->terms) {
     int64_t term = coefficient;
-    for (const Atom& atom : monomial) term = checked_mul(term, atom.evaluate(bindings));
+    for (const Atom& atom : monomial) term = checked_mul(term, evaluate_atom(atom, bindings));
     sum = checked_add(sum, term);
   }
   return sum;
@@ -171,18 +231,42 @@ Dim floor_div(Dim a, Dim b) {
   const Dim rest = Dim::intern(std::move(remainder));
   if (rest == 0 || (rest.is_constant() && b.is_constant())) return whole;
 
+  // Halving twice is quartering, which keeps the extents of a deep network short.
+  const int64_t addend = rest.terms().back().factors.empty() ? rest.terms().back().coefficient : 0;
+  if (const Atom* inner = (rest - addend).as_atom();
+      inner != nullptr && inner->kind == Atom::Kind::floor_div && inner->right.is_constant() && b.is_constant()) {
+    return whole + floor_div(inner->left + inner->right * addend, inner->right * b);
+  }
   const auto operand = [](Dim dim) {
     return dim.is_constant() || dim.as_symbol() ? dim.to_string() : "(" + dim.to_string() + ")";
   };
   const std::string text = fmt::format("({} / {})", operand(rest), operand(b));
-  return whole + Dim::intern(Dim::Polynomial::of({Atom::Kind::floor_div, text, rest, b}));
+  return whole + Dim::of({Atom::Kind::floor_div, text, rest, b});
 }
 
 Dim max(Dim a, Dim b) {
-  if (const Dim difference = a - b; difference.is_constant()) return difference.constant_ >= 0 ? a : b;
-  if (a.to_string() < b.to_string()) std::swap(a, b);
-  const std::string text = fmt::format("max({}, {})", a.to_string(), b.to_string());
-  return Dim::intern(Dim::Polynomial::of({Atom::Kind::max, text, a, b}));
+  if (a.is_constant() && b.is_constant()) return std::max(a.constant_, b.constant_);
+  if (a.range().high <= b.range().low) return b;
+  if (b.range().high <= a.range().low || always_at_most(b, a)) return a;
+  return always_at_most(a, b) ? b : Dim::of(symmetric(Atom::Kind::max, "max", a, b));
+}
+
+Dim min(Dim a, Dim b) {
+  if (a.is_constant() && b.is_constant()) return std::min(a.constant_, b.constant_);
+  if (a.range().high <= b.range().low) return a;
+  if (b.range().high <= a.range().low || always_at_most(b, a)) return b;
+  return always_at_most(a, b) ? a : Dim::of(symmetric(Atom::Kind::min, "min", a, b));
+}
+
+Dim either(Dim a, Dim b) {
+  const auto covers = [](const auto& self, Dim whole, Dim part) -> bool {
+    const Atom* atom = whole.as_atom();
+    return whole == part || (atom != nullptr && atom->kind == Atom::Kind::either &&
+                             (self(self, atom->left, part) || self(self, atom->right, part)));
+  };
+  if (b == 1 || (a.is_constant() && a != 1) || covers(covers, a, b)) return a;
+  if (a == 1 || b.is_constant() || covers(covers, b, a)) return b;
+  return Dim::of(symmetric(Atom::Kind::either, "either", a, b));
 }
 
 }  // namespace kiln

@@ -17,6 +17,12 @@ Value Graph::define(Type type, int64_t node) {
   return {static_cast<uint32_t>(values_.size() - 1)};
 }
 
+Graph Graph::new_region() const {
+  Graph region;
+  region.symbol_count_ = symbol_count_;
+  return region;
+}
+
 Value Graph::add_input(Type type) {
   check_type(type);
   return inputs_.emplace_back(define(std::move(type), -1));

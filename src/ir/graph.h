@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,11 @@ struct Node {
 /// inputs. Graphs only grow, so references to nodes and types stay valid; a pass builds a new graph.
 class Graph {
  public:
+  /// A symbol that neither this graph nor any of its regions has handed out.
+  Dim fresh_symbol() { return Dim::symbol("_" + std::to_string(++*symbol_count_)); }
+  /// An empty graph that is to become a region within this one.
+  Graph new_region() const;
+
   Value add_input(Type type);
   /// Infers the node's result types and appends it. Throws if the operands or attributes are invalid.
   const Node& add_node(Node node);
@@ -81,6 +87,7 @@ class Graph {
   std::deque<Node> nodes_;
   Values inputs_;
   Values outputs_;
+  std::shared_ptr<int64_t> symbol_count_ = std::make_shared<int64_t>();
 };
 
 }  // namespace kiln

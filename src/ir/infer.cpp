@@ -198,8 +198,12 @@ Type infer_view(const Node& node, const Type& input) {
   if (node.op == Op::transpose) return infer_transpose(node.attrs<AxesAttrs>().axes, input);
   if (node.op == Op::slice) return infer_slice(node.attrs<SliceAttrs>(), input);
   const Shape& shape = node.attrs<ShapeAttrs>().shape;
-  const bool fits = node.op == Op::reshape ? element_count(shape) == element_count(input.shape)
-                                           : broadcast_shapes(input.shape, shape) == shape;
+  const auto may_be_equal = [](Dim a, Dim b) { return a == b || !(a - b).is_constant(); };
+  const auto may_repeat = [&](Dim a, Dim b) { return a == 1 || !a.is_constant() || may_be_equal(a, b); };
+  if (node.op == Op::ensure_shape && !std::ranges::equal(input.shape, shape, may_be_equal))
+    fail("the shapes {} and {} disagree", to_string(input.shape), to_string(shape));
+  const bool fits = node.op == Op::broadcast ? std::ranges::equal(input.shape, shape, may_repeat)
+                                             : may_be_equal(element_count(shape), element_count(input.shape));
   if (!fits) fail("cannot {} {} to {}", name_of(node.op), to_string(input.shape), to_string(shape));
   return {input.dtype, shape};
 }
@@ -261,23 +265,52 @@ Type infer_composite(const Node& node, Types operands) {
   }
 }
 
+/// Where the shape that a control node declares differs from one that reaches it, the node binds a symbol.
+bool can_hold(const Type& declared, const Type& given) {
+  const auto holds = [](Dim wide, Dim dim) { return wide == dim || wide.as_symbol(); };
+  return declared.dtype == given.dtype && declared.is_list == given.is_list &&
+         std::ranges::equal(declared.shape, given.shape, holds);
+}
+
 std::vector<Type> infer_control(const Node& node, Types operands) {
   const auto is_condition = [](Types types) { return types.size() == 1 && types[0] == Type{DType::boolean}; };
   const Graph& first = node.regions[0];
   const Graph& second = node.regions[1];
-  std::vector<Type> results = second.types(second.outputs());
+  const auto gives = [](const Graph& region, Types declared) {
+    return std::ranges::equal(declared, region.types(region.outputs()), can_hold);
+  };
+  std::vector<Type> results;
   if (node.op == Op::if_else) {
     require(!operands.empty() && is_condition(operands.first(1)), "the condition must be one boolean scalar");
-    require(first.types(first.outputs()) == results, "the two branches give different types");
+    results = node.attrs<BranchAttrs>().results;
+    const bool declared = !results.empty();
+    if (!declared) results = second.types(second.outputs());
+    require(declared ? gives(first, results) && gives(second, results) : first.types(first.outputs()) == results,
+            "the two branches give different types");
     operands = operands.subspan(1);
   } else {
     require(is_condition(first.types(first.outputs())), "the condition must be one boolean scalar");
-    require(std::ranges::equal(results, operands), "the loop's body changes the types of its values");
+    results = second.types(second.inputs());
+    require(std::ranges::equal(results, operands, can_hold), "a region's inputs are not the operands");
+    require(gives(second, results), "the loop's body changes the types of its values");
+    operands = results;
   }
   for (const Graph& region : node.regions) {
     require(std::ranges::equal(region.types(region.inputs()), operands), "a region's inputs are not the operands");
   }
   return results;
+}
+
+std::vector<Type> infer_dimension(const Node& node, Types operands) {
+  if (node.op == Op::extents) return {{DType::i64, {std::ssize(node.attrs<ShapeAttrs>().shape)}}};
+  if (node.op == Op::require_extents) return {};
+  const auto& [symbols, limits] = node.attrs<BindAttrs>();
+  require(operands[0] == Type{DType::i64, {std::ssize(symbols)}}, "it must take one int64 for each symbol, not {}",
+          to_string(operands[0]));
+  require(std::ranges::all_of(symbols, [](Dim dim) { return dim.as_symbol().has_value(); }),
+          "it can bind only symbols");
+  require(limits.empty() || limits.size() == symbols.size(), "it needs one limit for each symbol");
+  return {};
 }
 
 std::vector<Type> infer_state(const Node& node, Types operands) {
@@ -302,6 +335,7 @@ std::vector<Type> infer_unchecked(const Node& node, Types operands) {
     case Family::lookup: return {infer_gather(node.attrs<AxisAttrs>().axis, operands[0], operands[1])};
     case Family::routine: return infer_routine(node, operands);
     case Family::control: return infer_control(node, operands);
+    case Family::dimension: return infer_dimension(node, operands);
     case Family::state: return infer_state(node, operands);
     case Family::composite: return {infer_composite(node, operands)};
   }
@@ -332,8 +366,8 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
   Shape result = a;
   bool compatible = a.size() == b.size();
   for (size_t axis = 0; compatible && axis < a.size(); ++axis) {
-    if (a[axis] == 1) result[axis] = b[axis];
-    compatible = b[axis] == 1 || b[axis] == result[axis];
+    result[axis] = either(a[axis], b[axis]);
+    compatible = !b[axis].is_constant() || b[axis] == 1 || b[axis] == result[axis];
   }
   if (!compatible) fail("the shapes {} and {} do not broadcast", to_string(a), to_string(b));
   return result;

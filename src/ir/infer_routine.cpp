@@ -28,10 +28,10 @@ Shape with_last(Shape shape, Dim last) {
   return shape;
 }
 
-std::vector<Type> infer_top_k(int64_t count, const Type& values) {
+std::vector<Type> infer_top_k(Dim count, const Type& values) {
   const Dim length = indexed_length(values);
-  if (count < 0 || (length.is_constant() && count > length.constant()))
-    fail("cannot take the largest {} along the last axis of {}", count, to_string(values));
+  if (known_above(count - length, 0) || known_above(0 - count, 0))
+    fail("cannot take the largest {} along the last axis of {}", count.to_string(), to_string(values));
   const Shape shape = with_last(values.shape, count);
   return {{values.dtype, shape}, {DType::i32, shape}};
 }
@@ -46,7 +46,7 @@ Type infer_scatter(Update update, const Type& data, const Type& indices, const T
   return data;
 }
 
-std::vector<Type> infer_suppression(int64_t count, Types operands) {
+std::vector<Type> infer_suppression(Dim count, Types operands) {
   const DType dtype = operands[0].dtype;
   const Type& scores = operands[1];
   indexed_length(scores);
@@ -57,7 +57,7 @@ std::vector<Type> infer_suppression(int64_t count, Types operands) {
   require_type(operands[2], {dtype}, "overlap limit");
   require_type(operands[3], {dtype}, "score limit");
   require_type(operands[4], {dtype}, "sigma");
-  require(count >= 0 && count <= INT32_MAX, "cannot keep {} boxes", count);
+  require(!known_above(0 - count, 0) && !known_above(count, INT32_MAX), "cannot keep {} boxes", count.to_string());
   const Shape shape = with_last(scores.shape, count);
   return {{DType::i32, shape}, {dtype, shape}, {DType::i32, {shape.begin(), shape.end() - 1}}};
 }
@@ -92,6 +92,7 @@ std::vector<Type> infer_routine(const Node& node, Types operands) {
       require_type(operands[1], operands[0], "imaginary part");
       return {operands[0], operands[0]};
     case Op::suppress_boxes: return infer_suppression(node.attrs<CountAttrs>().count, operands);
+    case Op::require: require(operands[0].dtype == DType::boolean, "the condition must be boolean"); return {};
     case Op::custom: return infer_custom(node.attrs<CustomAttrs>(), operands);
     default: internal_error("not a routine");
   }

@@ -56,10 +56,24 @@ struct StateVariable {
   }
 };
 
+/// A symbol in the shapes of inputs, and the values that callers may give it.
+struct NamedDim {
+  std::string name;
+  int64_t low = 0;
+  int64_t high = kLargestSymbol;
+
+  static void fields(auto& self, auto& visit) {
+    visit("name", self.name);
+    visit("low", self.low);
+    visit("high", self.high);
+  }
+};
+
 struct Module {
   std::vector<Source> sources;
   std::vector<StateVariable> state;
   std::vector<Function> functions;
+  std::vector<NamedDim> dims{};
 };
 
 /// The source nodes of `provenance` for a message, or `fallback` if there are none.

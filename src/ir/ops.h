@@ -4,6 +4,7 @@
 // Integer arithmetic wraps, and no operand values are an error except a bad index for `gather`.
 // Every operator that compares floats (max, min, clamp, max_pool, reduce_max, reduce_min) gives NaN if any
 // value that it looks at is NaN. Images are [batch, height, width, channels].
+// What symbolic shapes leave open, such as whether a slice stays inside, is checked by the run: see conditions.h.
 #pragma once
 
 #include <optional>
@@ -78,6 +79,7 @@ namespace kiln {
                                                                                                              \
   X(reshape,        view,        1,  any,     ShapeAttrs)                                                    \
   X(broadcast,      view,        1,  any,     ShapeAttrs)   /* Repeats along axes of extent 1. */            \
+  X(ensure_shape,   view,        1,  any,     ShapeAttrs)   /* The run fails unless the shapes are equal. */ \
   X(transpose,      view,        1,  any,     AxesAttrs)    /* Result axis i is operand axis axes[i]. */     \
   X(slice,          view,        1,  any,     SliceAttrs)   /* Result i is operand start + i * step. */      \
   X(pad,            assembly,    1,  any,     PadAttrs)                                                      \
@@ -96,10 +98,18 @@ namespace kiln {
   /* Non-maximum suppression of (boxes [..., n, 4], scores [..., n], overlap limit, score limit, sigma) to   \
      (int32 indices [..., count], scores [..., count], int32 number kept [...]). */                          \
   X(suppress_boxes, routine,     5,  floats,  CountAttrs)                                                    \
+  X(require,        routine,     1,  any,     FailureAttrs) /* The run fails unless all are true. */         \
   X(custom,         routine,     -1, any,     CustomAttrs)  /* The user's own function. */                   \
                                                                                                              \
+  X(extents,        dimension,   0,  any,     ShapeAttrs)   /* The dimensions as an int64 vector. */         \
+  /* Gives symbols the values of an int64 vector. The run fails if one is negative or over its limit. */     \
+  X(bind_extents,   dimension,   1,  any,     BindAttrs)                                                     \
+  X(require_extents, dimension,  0,  any,     RequireAttrs) /* The run fails if a value is negative. */      \
+                                                                                                             \
+  /* An extent of a result that differs between the branches, or from pass to pass, is a symbol that the     \
+     node binds. A loop's results have the types of its regions' inputs. */                                  \
   /* (condition, values...): runs the first region on the values if the scalar is true, else the second. */  \
-  X(if_else,        control,     -1, any,     NoAttrs)                                                       \
+  X(if_else,        control,     -1, any,     BranchAttrs)                                                   \
   /* Replaces the values by the second region's results for as long as the first region gives true. */       \
   X(while_loop,     control,     -1, any,     NoAttrs)                                                       \
   /* These two take effect in the order in which they stand. */                                              \
@@ -135,6 +145,7 @@ enum class Family : uint8_t {
   assembly,  ///< Lays its operands side by side.
   lookup,
   routine,
+  dimension,  ///< Between dimensions and tensors.
   control,
   state,
   composite,

@@ -50,12 +50,16 @@ class Parser {
   Dim read_factor() {
     if (in_.accept("-")) return nested([&] { return read_factor(); }) * -1;
     if (std::isdigit(static_cast<unsigned char>(in_.peek())) != 0) return in_.integer();
-    const bool is_max = in_.accept("max");
-    if (!is_max && in_.peek() != '(') return Dim::symbol(in_.word());
+    const std::string_view name = in_.peek() == '(' ? "" : in_.word();
+    if (in_.peek() != '(') return Dim::symbol(name);
     Shape operands;
     read_list("(", ")", [&] { operands.push_back(nested([&] { return read_dim(); })); });
-    require(operands.size() == (is_max ? 2 : 1), "a dimension's brackets hold {}", counted(operands.size(), "value"));
-    return max(operands.front(), operands.back());
+    require(operands.size() == (name.empty() ? 1 : 2), "a dimension's brackets hold {}",
+            counted(operands.size(), "value"));
+    if (name.empty()) return operands[0];
+    if (name == "either") return either(operands[0], operands[1]);
+    require(name == "max" || name == "min", "{} is not max, min or either", quote(name));
+    return name == "max" ? max(operands[0], operands[1]) : min(operands[0], operands[1]);
   }
 
   Dim read_term() {
@@ -81,6 +85,7 @@ class Parser {
   Dim read_signed_term() { return in_.accept("-") ? read_term() * -1 : read_term(); }
 
   void read(int64_t& value) { value = in_.integer(); }
+  void read(Dim& value) { value = read_dim(); }
   void read(double& value) { value = in_.real(); }
   void read(std::string& value) { value = in_.string(); }
 
@@ -250,6 +255,7 @@ class Parser {
             kTextVersion);
     Module module;
     while (in_.accept("source")) read_fields(module.sources.emplace_back());
+    while (in_.accept("dim")) read_fields(module.dims.emplace_back());
     while (in_.accept("state")) read_fields(module.state.emplace_back());
     while (!in_.at_end()) {
       in_.expect("function");

@@ -15,6 +15,7 @@ class Printer {
   std::string print(const Module& module) && {
     out_ = fmt::format("{} {}\n", kTextMagic, kTextVersion);
     for (const Source& source : module.sources) declaration("", "source", source);
+    for (const NamedDim& dim : module.dims) declaration("", "dim", dim);
     for (const StateVariable& variable : module.state) declaration("", "state", variable);
     for (const Function& function : module.functions) {
       out_ += "\nfunction ";
@@ -31,6 +32,7 @@ class Printer {
  private:
   void write(bool value) { out_ += value ? "true" : "false"; }
   void write(int64_t value) { out_ += std::to_string(value); }
+  void write(Dim value) { out_ += value.to_string(); }
   void write(double value) { out_ += fmt::format("{}", value); }
   void write(DType dtype) { out_ += name_of(dtype); }
   void write(const Ints& values) { out_ += to_string(values); }

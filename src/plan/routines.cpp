@@ -71,7 +71,7 @@ RoutineCall prepare_call(Launcher& launcher, const Node& node, std::vector<View>
       break;
     }
     case Op::top_k:
-      call.extents = {first.extents.back(), node.attrs<CountAttrs>().count};
+      call.extents = {first.extents.back(), node.attrs<CountAttrs>().count.constant()};
       call.task_count = outputs[0].empty() ? 0 : row_count(first);
       break;
     case Op::scatter:
@@ -87,7 +87,7 @@ RoutineCall prepare_call(Launcher& launcher, const Node& node, std::vector<View>
       inputs.push_back(launcher.constant(twiddle_factors(first.extents.back())));
       break;
     case Op::suppress_boxes:
-      call.extents = {inputs[1].extents.back(), node.attrs<CountAttrs>().count, share_boxes(inputs[0])};
+      call.extents = {inputs[1].extents.back(), node.attrs<CountAttrs>().count.constant(), share_boxes(inputs[0])};
       call.task_count = row_count(inputs[1]);
       call.thread_scratch_size = inputs[1].extents.back() * kCandidateSize;
       break;

@@ -54,7 +54,10 @@ void pad_same(WindowAttrs& window, const Shape& image) {
     require(window.strides[axis] > 0, "the strides must be positive, not {}", to_string(window.strides));
     const Dim extent = image.at(axis + 1);
     const Dim outputs = ceil_div(extent, window.strides[axis]);
-    const Dim total = max((outputs - 1) * window.strides[axis] + window_span(window, axis) - extent, 0);
+    const int64_t span = window_span(window, axis);
+    Dim total = (outputs - 1) * window.strides[axis] + span - extent;
+    // Its sign is mostly known beforehand, which keeps a symbolic result simple.
+    if (span < window.strides[axis] || total.is_constant()) total = span == 1 ? 0 : max(total, 0);
     window.pad_before[axis] = floor_div(total, 2);
     window.pad_after[axis] = total - window.pad_before[axis];
   }

@@ -8,12 +8,15 @@ namespace kiln {
 
 /// The part of a model that the user wants, in the model's own names.
 struct ImportOptions {
-  std::map<std::string, Ints> shapes{};
+  /// An extent may be a symbol, or -1 to leave it open. See `declare_input_shape`.
+  std::map<std::string, Shape> shapes{};
   std::vector<std::string> inputs{};
   std::vector<std::string> outputs{};
   std::string signature{};
   /// From a custom operator's name to the name of the C function that computes it.
   std::map<std::string, std::string> custom_functions{};
+  /// From a symbol in the inputs' shapes to its lowest and highest value.
+  std::map<std::string, std::pair<int64_t, int64_t>> dims{};
 };
 
 /// A source node that cannot be compiled.

@@ -67,10 +67,11 @@ class PortNamer {
   std::set<std::string> taken_;
 };
 
-void apply_shapes(const std::map<std::string, Ints>& shapes, std::vector<SelectedTensor>& inputs) {
+void apply_shapes(const std::map<std::string, Shape>& shapes, std::vector<SelectedTensor>& inputs) {
   std::vector<std::string> names;
   for (const SelectedTensor& input : inputs) names.push_back(input.port.name);
-  for (const auto& [name, extents] : shapes) {
+  for (const auto& [name, given] : shapes) {
+    const Ints extents = to_extents(given);
     const auto input = std::ranges::find_if(inputs, [&](const SelectedTensor& candidate) {
       return candidate.port.name == name || (name.empty() ? inputs.size() == 1 : candidate.port.alias == name);
     });

@@ -1,0 +1,173 @@
+#include "interpret/symbolic.h"
+
+#include <algorithm>
+
+#include "interpret/interpreter.h"
+#include "interpret/primitives.h"
+#include "ir/symbols.h"
+
+namespace kiln {
+namespace {
+
+constexpr int64_t kMostElements = 64;
+
+using Known = std::optional<Dim>;
+
+Known truth(bool always, bool never) {
+  if (always || never) return always ? 1 : 0;
+  return std::nullopt;
+}
+
+Known apply(Op op, Dim a, Dim b) {
+  switch (op) {
+    case Op::cast: return a;
+    case Op::neg: return 0 - a;
+    case Op::abs: return max(a, 0 - a);
+    case Op::add: return a + b;
+    case Op::sub: return a - b;
+    case Op::mul: return a * b;
+    case Op::max: return max(a, b);
+    case Op::min: return min(a, b);
+    case Op::div: return always_at_most(0, a) && always_at_most(0, b) && b != 0 ? Known(floor_div(a, b)) : std::nullopt;
+    case Op::equal: return truth(a == b, always_at_most(a + 1, b) || always_at_most(b + 1, a));
+    case Op::less: return truth(always_at_most(a + 1, b), always_at_most(b, a));
+    case Op::less_equal: return truth(always_at_most(a, b), always_at_most(b + 1, a));
+    default: return std::nullopt;
+  }
+}
+
+/// The element of an operand that an index of the broadcast result reads.
+int64_t place_in(const Type& type, const Ints& index) { return dot(index, broadcast_strides(type.extents())); }
+
+}  // namespace
+
+bool SymbolicEvaluator::follows(const Type& type) {
+  const bool counts = type.dtype == DType::i32 || type.dtype == DType::i64 || type.dtype == DType::boolean;
+  return counts && !type.is_list && is_static(type.shape) && product(type.extents()) <= kMostElements;
+}
+
+const SymbolicEvaluator::Elements& SymbolicEvaluator::elements(Value value) {
+  for (Values pending = {value}; !pending.empty();) {
+    const Value next = pending.back();
+    const Node* node = graph_.producer(next);
+    const auto is_followed = [&](Value input) { return follows(graph_.type(input)); };
+    const bool opaque = node == nullptr || node->outputs.size() != 1 || !std::ranges::all_of(node->inputs, is_followed);
+    if (!opaque) {
+      const auto missing = std::ranges::find_if(node->inputs, [&](Value input) { return !known_.contains(input); });
+      if (missing != node->inputs.end()) {
+        pending.push_back(*missing);
+        continue;
+      }
+    }
+    pending.pop_back();
+    if (known_.contains(next)) continue;
+    Elements result;
+    try {
+      if (!opaque) result = compute(*node);
+    } catch (const Error&) {
+      result.clear();  // An overflow or a bad index, which the run deals with.
+    }
+    const Type& type = graph_.type(next);
+    result.resize(product(type.extents()));
+    for (Known& element : result) {
+      if (element && element->is_constant() && type.dtype == DType::i32)
+        element = static_cast<int32_t>(element->constant());
+    }
+    known_[next] = std::move(result);
+  }
+  return known_.at(value);
+}
+
+std::optional<Shape> SymbolicEvaluator::all_elements(Value value) {
+  if (!follows(graph_.type(value))) return std::nullopt;
+  Shape all;
+  for (const Known& element : elements(value)) {
+    if (!element) return std::nullopt;
+    all.push_back(*element);
+  }
+  return all;
+}
+
+SymbolicEvaluator::Elements SymbolicEvaluator::compute(const Node& node) const {
+  if (node.op == Op::constant || node.op == Op::extents) {
+    const Shape all = node.op == Op::extents ? node.attrs<ShapeAttrs>().shape
+                                             : to_shape(node.attrs<ConstantAttrs>().value.integers());
+    return {all.begin(), all.end()};
+  }
+  Symbols in_attributes;
+  collect_symbols(graph_, node, in_attributes);
+  if (!in_attributes.empty() || node.op == Op::pad) return {};
+  switch (family_of(node.op)) {
+    case Family::view:
+    case Family::assembly:
+    case Family::lookup: return rearranged(node);
+    case Family::elementwise: return combined(node);
+    case Family::reduction: return reduced(node);
+    default: return {};
+  }
+}
+
+/// Runs the node on the elements' serial numbers.
+SymbolicEvaluator::Elements SymbolicEvaluator::rearranged(const Node& node) const {
+  Elements all;
+  Tensors operands;
+  for (const Value input : node.inputs) {
+    const bool is_index = node.op == Op::gather && !operands.empty();
+    Ints numbers;
+    for (const Known& element : known_.at(input)) {
+      if (is_index && (!element || !element->is_constant())) return {};
+      numbers.push_back(is_index ? element->constant() : std::ssize(all));
+      all.push_back(element);
+    }
+    operands.push_back(Tensor::of_integers(DType::i64, graph_.type(input).extents(), numbers));
+  }
+  Elements result;
+  const Tensor numbers = evaluate_node(node, operands)[0];
+  for (const int64_t number : numbers.integers()) result.push_back(all[number]);
+  return result;
+}
+
+SymbolicEvaluator::Elements SymbolicEvaluator::combined(const Node& node) const {
+  const Type& type = graph_.type(node.output());
+  Elements result;
+  for_each_index(type.extents(), [&](const Ints& index) {
+    Elements operands;
+    for (const Value input : node.inputs) operands.push_back(known_.at(input)[place_in(graph_.type(input), index)]);
+    const Known first = operands.front();
+    const Known last = operands.back();
+    Known& element = result.emplace_back();
+    if (!first) return;
+    if (node.op == Op::select) {
+      if (first->is_constant()) element = operands[*first != 0 ? 1 : 2];
+    } else if (node.op == Op::cast && type.dtype == DType::boolean) {
+      if (first->is_constant()) element = *first != 0 ? 1 : 0;
+    } else if (last) {
+      element = apply(node.op, *first, *last);
+    }
+  });
+  return result;
+}
+
+SymbolicEvaluator::Elements SymbolicEvaluator::reduced(const Node& node) const {
+  const Type& type = graph_.type(node.output());
+  const Elements& input = known_.at(node.inputs[0]);
+  const Op combiner = combiner_of(node.op);
+  if (input.empty() && combiner != Op::add && combiner != Op::mul) return {};
+  Elements result(product(type.extents()), Dim(combiner == Op::mul ? 1 : 0));
+  std::vector<bool> started(result.size());
+  size_t next = 0;
+  for_each_index(graph_.type(node.inputs[0]).extents(), [&](const Ints& index) {
+    const int64_t place = place_in(type, index);
+    const Known element = input[next++];
+    const Known total = result[place];
+    if (!started[place] || !element) {
+      result[place] = element;
+    } else if (total) {
+      result[place] = apply(combiner, *total, *element);
+    }
+    started[place] = true;
+  });
+  return result;
+}
+
+}  // namespace kiln
