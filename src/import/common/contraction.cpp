@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "import/common/constants.h"
+#include "import/common/dimensions.h"
 
 namespace kiln {
 namespace {
@@ -19,18 +20,22 @@ double largest_magnitude(DType dtype, int64_t zero_point) {
   return std::max(highest_of(dtype) - centre, centre - lowest_of(dtype));
 }
 
+/// The weights are [outputs, depth, columns], and a sum runs along the depth.
+std::pair<Dim, Dim> depth_and_columns(Builder& b, const Contraction& contraction) {
+  const Shape& shape = b.shape(contraction.weights);
+  if (contraction.op != Op::matmul) return {element_count({shape.begin() + 1, shape.end()}), 1};
+  if (std::get<MatMulAttrs>(contraction.attributes).transposed_rhs) return {shape.back(), 1};
+  return {shape[shape.size() - 2], shape.back()};
+}
+
 /// The most that the magnitudes of one output's weights add up to.
 double heaviest_output(Builder& b, const Contraction& contraction, int64_t zero_point) {
-  // The weights are [outputs, depth, columns], and a sum runs along the depth.
-  const Ints extents = b.type(contraction.weights).extents();
-  const bool is_matmul = contraction.op == Op::matmul;
-  const bool by_columns = is_matmul && !std::get<MatMulAttrs>(contraction.attributes).transposed_rhs;
-  const int64_t columns = by_columns ? extents.back() : 1;
-  const int64_t depth = is_matmul ? extents[extents.size() - (by_columns ? 2 : 1)] : product({&extents[1], 3});
-
+  const auto [terms, sums] = depth_and_columns(b, contraction);
   const std::optional<Tensor> weights = evaluate_constant(b.graph(), contraction.weights);
-  if (!weights) return static_cast<double>(depth) * largest_magnitude(b.dtype(contraction.weights), zero_point);
+  if (!weights) return terms.range().high * largest_magnitude(b.dtype(contraction.weights), zero_point);
   if (weights->size() == 0) return 0;
+  const int64_t depth = terms.constant();
+  const int64_t columns = sums.constant();
   Ints totals(weights->size() / depth);
   for (int64_t i = 0; i < weights->size(); ++i) {
     totals[i / (depth * columns) * columns + i % columns] += std::abs(weights->integer(i) - zero_point);
@@ -73,7 +78,12 @@ Value contract_wide(Builder& b, const Contraction& contraction) {
   const auto operand = b.dtype(contraction.input) == DType::i16 ? &Contraction::input : &Contraction::weights;
   const Value whole = contraction.*operand;
   if (b.dtype(whole) != DType::i16) {
-    unsupported("each of its sums has too many terms to add up exactly; split the layer, or leave it in float32");
+    const std::string failure =
+        "each of its sums has too many terms to add up exactly; split the layer, or leave it in float32";
+    const Dim depth = depth_and_columns(b, contraction).first;
+    if (depth.is_constant()) unsupported("{}", failure);
+    require_not_negative(b, {INT32_MAX / (UINT8_MAX * UINT8_MAX) - depth}, failure);
+    return b.cast(contract(b, contraction), DType::i64);
   }
   const auto sums_of = [&](Value byte) {
     Contraction part = contraction;

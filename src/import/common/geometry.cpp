@@ -2,10 +2,22 @@
 
 #include <algorithm>
 
+#include "import/common/dimensions.h"
 #include "ir/infer.h"
 #include "support/text.h"
 
 namespace kiln {
+namespace {
+
+/// Cancelling equal extents before dividing keeps a symbolic quotient simple, and right when they are 0.
+Shape without_common(Shape factors, const Shape& others) {
+  for (const Dim& other : others) {
+    if (const auto same = std::ranges::find(factors, other); same != factors.end()) factors.erase(same);
+  }
+  return factors;
+}
+
+}  // namespace
 
 int64_t normalize_axis(int64_t axis, int64_t rank) {
   require(axis >= -rank && axis < rank, "axis {} is outside a tensor of rank {}", axis, rank);
@@ -19,8 +31,8 @@ Ints normalize_axes(Ints axes, int64_t rank) {
   return axes;
 }
 
-Shape complete_shape(const Shape& input, const Ints& extents) {
-  Shape shape = to_shape(extents);
+Shape complete_shape(const Shape& input, const Shape& extents) {
+  Shape shape = extents;
   const auto open = std::ranges::find(shape, Dim(-1));
   if (open == shape.end()) return shape;
   *open = 1;
@@ -28,12 +40,38 @@ Shape complete_shape(const Shape& input, const Ints& extents) {
   Shape given = shape;
   Shape whole = input;
   if (std::erase(given, Dim(0)) > 0) std::erase(whole, Dim(0));
-  const bool valid = std::ranges::count_if(extents, [](int64_t extent) { return extent < 0; }) == 1;
-  if (valid) *open = floor_div(element_count(whole), element_count(given));
-  if (!valid || element_count(shape) != element_count(input)) {
+  const auto is_below_zero = [](Dim extent) { return extent.is_constant() && extent.constant() < 0; };
+  const bool valid = std::ranges::count_if(extents, is_below_zero) == 1;
+  if (valid)
+    *open = floor_div(element_count(without_common(whole, given)), element_count(without_common(given, whole)));
+  if (!valid || !may_agree({element_count(shape)}, {element_count(input)})) {
     fail("cannot reshape {} to {}", to_string(input), to_string(extents));
   }
   return shape;
+}
+
+Shape complete_shape(Builder& b, const Shape& input, Value extents) {
+  if (const std::optional<Shape> known = known_dims(b.graph(), extents)) return complete_shape(input, *known);
+  if (!is_integer(b.dtype(extents)) || !is_static(b.shape(extents))) return to_dims(b, extents);  // It says why not.
+  const Dim rank = element_count(b.shape(extents));
+  const Value given = b.cast(b.reshape(extents, {rank}), DType::i64);
+  for (int64_t axis = 0; axis < rank.constant(); ++axis) {
+    if (known_dims(b.graph(), b.slice(given, 0, axis, 1)) == Shape{-1}) return complete_shape(input, to_dims(b, given));
+  }
+
+  const auto total = [&](Op reduction, Value x) { return b.reduce(reduction, x, {0}); };
+  const Value is_open = b.apply(Op::equal, given, -1);
+  require_true(b, b.apply(Op::less, total(Op::reduce_sum, b.cast(is_open, DType::i64)), 2),
+               "the new shape has more than one -1");
+  const Value has_zero = total(Op::reduce_max, b.apply(Op::equal, given, 0));
+  const Value own = vector_of(b, input, DType::i64);
+  const Value whole = total(Op::reduce_product, b.apply(Op::max, {own, b.cast(has_zero, DType::i64)}));
+  const Value rest = b.apply(Op::div, {whole, total(Op::reduce_product, b.apply(Op::max, given, 1))});
+  return to_dims(b, b.apply(Op::select, {is_open, rest, given}));
+}
+
+bool may_agree(const Shape& a, const Shape& b) {
+  return std::ranges::equal(a, b, [](Dim x, Dim y) { return x == y || !(x - y).is_constant(); });
 }
 
 Shape without_axes(const Shape& shape, const Ints& ascending_axes) {

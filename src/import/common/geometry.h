@@ -11,8 +11,13 @@ int64_t normalize_axis(int64_t axis, int64_t rank);
 /// Ascending and without repeats.
 Ints normalize_axes(Ints axes, int64_t rank);
 
-/// `extents` with its one -1, if any, replaced by whatever keeps the number of elements of `input`.
-Shape complete_shape(const Shape& input, const Ints& extents);
+/// `extents` with its one constant -1, if any, replaced by whatever keeps the number of elements of `input`.
+Shape complete_shape(const Shape& input, const Shape& extents);
+/// The same for a tensor of extents, in which the run may turn out to have a -1.
+Shape complete_shape(Builder& b, const Shape& input, Value extents);
+
+/// Whether the shapes are equal, or only the run can tell. `Builder::ensure_shape` then has it checked.
+bool may_agree(const Shape& a, const Shape& b);
 
 Shape without_axes(const Shape& shape, const Ints& ascending_axes);
 Shape with_unit_axis(Shape shape, int64_t axis);

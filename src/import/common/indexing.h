@@ -19,7 +19,7 @@ Value arg_extreme(Builder& b, Op reduction, Value x, int64_t axis);
 Value gather_nd(Builder& b, Value data, Value indices);
 
 /// `on` and `off` are scalars, and the result gains `axis`. An int32 index outside [0, depth) turns nothing on.
-Value one_hot(Builder& b, Value indices, int64_t depth, Value on, Value off, int64_t axis);
+Value one_hot(Builder& b, Value indices, Dim depth, Value on, Value off, int64_t axis);
 
 /// Reverses the first lengths[i] steps of sequence i. A length outside [0, steps] makes the run fail.
 Value reverse_sequences(Builder& b, Value x, Value lengths, int64_t batch_axis, int64_t step_axis);

@@ -5,11 +5,11 @@
 
 namespace kiln {
 
-/// TensorFlow's STRIDED_SLICE. Bit i of a mask speaks of entry i of begin, end and strides.
+/// TensorFlow's STRIDED_SLICE. Bit i of a mask speaks of entry i of begin, end and strides, which may be negative.
 struct StridedSlice {
-  Ints begin;
-  Ints end;
-  Ints strides;
+  Shape begin;
+  Shape end;
+  Shape strides;
   uint32_t begin_mask = 0;
   uint32_t end_mask = 0;
   uint32_t ellipsis_mask = 0;
@@ -19,14 +19,14 @@ struct StridedSlice {
 
 Value strided_slice(Builder& b, Value x, const StridedSlice& slice);
 
-Value tile(Builder& b, Value x, const Ints& multiples);
+Value tile(Builder& b, Value x, const Shape& multiples);
 Value stack(Builder& b, Values parts, int64_t axis);
 
 /// `repeat_edge` is NumPy's "symmetric"; without it, "reflect".
-Value mirror_pad(Builder& b, Value x, const Ints& before, const Ints& after, bool repeat_edge);
+Value mirror_pad(Builder& b, Value x, const Shape& before, const Shape& after, bool repeat_edge);
 
 /// Puts `dilations[axis] - 1` copies of `filler` between neighbours.
-Value dilate(Builder& b, Value x, const Ints& dilations, double filler);
+Value dilate(Builder& b, Value x, const Shape& dilations, double filler);
 
 /// A gather in which the first `batch_axes` axes of the data and of the indices go together.
 Value gather_batches(Builder& b, Value data, Value indices, int64_t axis, int64_t batch_axes);
@@ -35,7 +35,7 @@ Value depth_to_space(Builder& b, Value image, int64_t block);
 Value space_to_depth(Builder& b, Value image, int64_t block);
 
 /// `block` has one entry for each axis after the batch that is cut up.
-Value space_to_batch(Builder& b, Value x, const Ints& block);
-Value batch_to_space(Builder& b, Value x, const Ints& block);
+Value space_to_batch(Builder& b, Value x, const Shape& block);
+Value batch_to_space(Builder& b, Value x, const Shape& block);
 
 }  // namespace kiln

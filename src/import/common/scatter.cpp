@@ -1,6 +1,7 @@
 #include "import/common/scatter.h"
 
-#include <algorithm>
+#include "import/common/dimensions.h"
+#include "import/common/geometry.h"
 
 namespace kiln {
 namespace {
@@ -10,8 +11,11 @@ void require_indices(const Type& type, std::string_view role) {
           name_of(type.dtype));
 }
 
-void require_countable(int64_t rows) {
-  if (rows >= INT32_MAX) unsupported("it scatters to {} places, more than int32 can count; split the tensor", rows);
+void require_countable(Builder& b, Dim rows) {
+  const std::string failure =
+      fmt::format("it scatters to {} places, more than int32 can count; split the tensor", rows.to_string());
+  if (always_at_most(INT32_MAX, rows)) unsupported("{}", failure);
+  require_not_negative(b, {INT32_MAX - 1 - rows}, failure);
 }
 
 /// The row-major position of each row of `coordinates` among `extents`, or -1 if it is outside them.
@@ -20,11 +24,11 @@ Value flat_positions(Builder& b, Value coordinates, const Shape& extents) {
   Value position = b.filled(DType::i32, {count}, 0);
   Value inside = b.scalar(DType::boolean, 1);
   for (int64_t axis = 0; axis < std::ssize(extents); ++axis) {
-    const auto extent = static_cast<double>(extents[axis].constant());
+    const auto extent = [&](Value like) { return scalar_of(b, extents[axis], b.dtype(like)); };
     const Value coordinate = b.reshape(b.slice(coordinates, 1, axis, 1), {count});
-    inside = b.apply(Op::min, {inside, b.apply(Op::less, coordinate, extent)});
+    inside = b.apply(Op::min, {inside, b.apply(Op::less, {coordinate, extent(coordinate)})});
     inside = b.apply(Op::min, {inside, b.apply(Op::less, {b.scalar(b.dtype(coordinate), -1), coordinate})});
-    position = b.apply(Op::add, {b.apply(Op::mul, position, extent), b.cast(coordinate, DType::i32)});
+    position = b.apply(Op::add, {b.apply(Op::mul, {position, extent(position)}), b.cast(coordinate, DType::i32)});
   }
   return b.apply(Op::select, {inside, position, b.scalar(DType::i32, -1)});
 }
@@ -43,9 +47,10 @@ Value scatter_nd(Builder& b, Value data, Value indices, Value updates, Update up
   const Shape part(shape.begin() + depth, shape.end());
   Shape expected = leading;
   expected.insert(expected.end(), part.begin(), part.end());
-  require(b.shape(updates) == expected, "its updates must have the shape {}, not {}", to_string(expected),
+  require(may_agree(b.shape(updates), expected), "its updates must have the shape {}, not {}", to_string(expected),
           to_string(b.shape(updates)));
-  require_countable(element_count(indexed).constant());
+  updates = b.ensure_shape(updates, expected);
+  require_countable(b, element_count(indexed));
 
   const Dim count = element_count(leading);
   const Dim width = element_count(part);
@@ -55,12 +60,12 @@ Value scatter_nd(Builder& b, Value data, Value indices, Value updates, Update up
   return b.reshape(b.emit(Op::scatter, operands, ScatterAttrs{update}), shape);
 }
 
-Value reduce_segments(Builder& b, Value data, Value ids, int64_t count, Update update, double initial) {
+Value reduce_segments(Builder& b, Value data, Value ids, Dim count, Update update, double initial) {
   require_indices(b.type(ids), "segment ids");
-  require(count >= 0, "its number of segments is {}", count);
-  require_countable(count);
+  require_not_negative(b, {count}, "its number of segments is " + count.to_string());
+  require_countable(b, count);
   const Shape& shape = b.shape(data);
-  require(b.rank(ids) <= b.rank(data) && std::equal(b.shape(ids).begin(), b.shape(ids).end(), shape.begin()),
+  require(b.rank(ids) <= b.rank(data) && may_agree(b.shape(ids), {shape.begin(), shape.begin() + b.rank(ids)}),
           "its segment ids have the shape {}, which is not the start of the data's {}", to_string(b.shape(ids)),
           to_string(shape));
   // A spare first row takes the parts with negative ids.
@@ -68,7 +73,8 @@ Value reduce_segments(Builder& b, Value data, Value ids, int64_t count, Update u
   padded.insert(padded.end(), shape.begin() + b.rank(ids), shape.end());
   Shape column = b.shape(ids);
   column.emplace_back(1);
-  const Value rows = b.reshape(b.apply(Op::add, b.clamp(ids, -1, static_cast<double>(count)), 1), column);
+  const double highest = count.is_constant() ? static_cast<double>(count.constant()) : INT32_MAX - 1;
+  const Value rows = b.reshape(b.apply(Op::add, b.clamp(ids, -1, highest), 1), column);
   return b.slice(scatter_nd(b, b.filled(b.dtype(data), padded, initial), rows, data, update), 0, 1, count);
 }
 

@@ -11,7 +11,7 @@ Value scatter_nd(Builder& b, Value data, Value indices, Value updates, Update up
 
 /// Folds the parts of `data` that have the same id, starting from `initial`. The ids' shape is the start of the
 /// data's. A part with a negative id is left out, and an id of `count` or more fails the run.
-Value reduce_segments(Builder& b, Value data, Value ids, int64_t count, Update update, double initial);
+Value reduce_segments(Builder& b, Value data, Value ids, Dim count, Update update, double initial);
 
 /// An exclusive sum leaves its own element out.
 Value cumulative_sum(Builder& b, Value x, int64_t axis, bool exclusive, bool reverse);

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "import/common/constants.h"
+#include "import/common/dimensions.h"
 #include "import/tflite/tensor_content.h"
 #include "ir/infer.h"
 #include "support/text.h"
@@ -121,6 +122,24 @@ int64_t Operator::integer(size_t index, std::string_view role) {
   const Ints values = integers(index, role);
   require(values.size() == 1, "its {} must be one number, not {}", role, values.size());
   return values[0];
+}
+
+Value Operator::integer_input(size_t index, std::string_view role) {
+  const Value value = input(index);
+  require(is_integer(dtype(value)), "its {} must be integers, not {}", role, name_of(dtype(value)));
+  return value;
+}
+
+Shape Operator::sizes(size_t index, std::string_view role) { return to_dims(*this, integer_input(index, role)); }
+
+Dim Operator::size(size_t index, std::string_view role) {
+  const Shape values = sizes(index, role);
+  require(values.size() == 1, "its {} must be one number, not {}", role, values.size());
+  return values[0];
+}
+
+Shape Operator::offsets(size_t index, std::string_view role) {
+  return to_signed_dims(*this, integer_input(index, role));
 }
 
 ClampAttrs Operator::activation_bounds(int slot) {

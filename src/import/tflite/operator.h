@@ -65,6 +65,12 @@ class Operator : public Builder {
   Tensor constant_input(size_t index, std::string_view role);
   Ints integers(size_t index, std::string_view role);
   int64_t integer(size_t index, std::string_view role);
+  Value integer_input(size_t index, std::string_view role);
+  /// An input that gives sizes, which may be known only at run time. The run fails if one of those is negative.
+  Shape sizes(size_t index, std::string_view role);
+  Dim size(size_t index, std::string_view role);
+  /// The same for positions, which may be negative.
+  Shape offsets(size_t index, std::string_view role);
 
   /// The real range that the fused activation in option `slot` clamps to.
   ClampAttrs activation_bounds(int slot);

@@ -13,13 +13,13 @@ namespace kiln::tflite {
 namespace {
 
 struct Margins {
-  Ints before;
-  Ints after;
+  Shape before;
+  Shape after;
 };
 
-/// A constant input of shape [axes, 2].
+/// An input of shape [axes, 2].
 Margins read_margins(Operator& op, size_t index, int64_t axes, std::string_view role) {
-  const Ints pairs = op.integers(index, role);
+  const Shape pairs = op.sizes(index, role);
   require(std::ssize(pairs) == 2 * axes, "its {} must be {} pairs of numbers", role, axes);
   Margins margins;
   for (int64_t axis = 0; axis < axes; ++axis) {
@@ -30,7 +30,7 @@ Margins read_margins(Operator& op, size_t index, int64_t axes, std::string_view 
 }
 
 Value pad_with(Operator& op, Value x, const Margins& margins, double value) {
-  return op.emit(Op::pad, {x}, PadAttrs{to_shape(margins.before), to_shape(margins.after), value});
+  return op.emit(Op::pad, {x}, PadAttrs{margins.before, margins.after, value});
 }
 
 /// The stored value that stands for 0 in the output.
@@ -61,7 +61,7 @@ void pad(Operator& op) {
 }
 
 void lower_dilate(Operator& op) {
-  const Ints dilations = op.integers(1, "dilations");
+  const Shape dilations = op.sizes(1, "dilations");
   fill_gaps(op, [&](Value x, double filler) { return dilate(op, x, dilations, filler); });
 }
 
@@ -131,9 +131,9 @@ void slice(Operator& op) {
 
 void lower_strided_slice(Operator& op) {
   const auto mask = [&](int slot) { return op.options.scalar<uint32_t>(slot); };
-  StridedSlice slice{op.integers(1, "begin"),
-                     op.integers(2, "end"),
-                     op.integers(3, "strides"),
+  StridedSlice slice{op.offsets(1, "begin"),
+                     op.offsets(2, "end"),
+                     op.offsets(3, "strides"),
                      mask(0),
                      mask(1),
                      mask(2),
@@ -142,7 +142,7 @@ void lower_strided_slice(Operator& op) {
   if (op.options.flag(5)) {
     // "end" is an offset from "begin".
     for (size_t i = 0; i < std::min(slice.begin.size(), slice.end.size()); ++i)
-      slice.end[i] = checked_add(slice.end[i], slice.begin[i]);
+      slice.end[i] = slice.end[i] + slice.begin[i];
   }
   op.set_output(kiln::strided_slice(op, op.input(), slice));
 }
@@ -170,9 +170,9 @@ void lower_gather(Operator& op) {
 
 void space_to_batch_nd(Operator& op) {
   const Value x = op.input();
-  const Ints block = op.integers(1, "block shape");
+  const Shape block = op.sizes(1, "block shape");
   Margins margins = read_margins(op, 2, std::ssize(block), "paddings");
-  for (Ints* amounts : {&margins.before, &margins.after}) {
+  for (Shape* amounts : {&margins.before, &margins.after}) {
     amounts->insert(amounts->begin(), 0);
     amounts->resize(op.rank(x), 0);
   }
@@ -180,7 +180,7 @@ void space_to_batch_nd(Operator& op) {
 }
 
 void batch_to_space_nd(Operator& op) {
-  const Ints block = op.integers(1, "block shape");
+  const Shape block = op.sizes(1, "block shape");
   const auto [before, after] = read_margins(op, 2, std::ssize(block), "crops");
   Value x = batch_to_space(op, op.input(), block);
   for (int64_t i = 0; i < std::ssize(block); ++i)
@@ -209,7 +209,7 @@ constexpr Lowering kLowerings[] = {
     {"SPLIT", 2, split, lower_split, Takes::either},
     {"SPLIT_V", 3, split_v, lower_split_v, Takes::either},
     {"STRIDED_SLICE", 4, strided_slice, lower_strided_slice, Takes::either},
-    {"TILE", 2, none, [](Operator& op) { op.set_output(tile(op, op.input(), op.integers(1, "multiples"))); },
+    {"TILE", 2, none, [](Operator& op) { op.set_output(tile(op, op.input(), op.sizes(1, "multiples"))); },
      Takes::either},
     {"TRANSPOSE", 2, none, transpose, Takes::either},
     {"UNPACK", 1, unpack, lower_unpack, Takes::either},

@@ -26,8 +26,11 @@ void lower_reshape(Operator& op) {
   Ints extents = op.options.integers(0);
   // Old converters wrote a scalar's shape as [0].
   if (extents == Ints{0}) extents.clear();
-  if (op.has_input(1) && op.input_info(1).extents.size() == 1) extents = op.integers(1, "shape");
-  set_reshaped(op, complete_shape(input_shape(op), extents));
+  if (op.has_input(1) && op.rank(op.input(1)) == 1) {
+    set_reshaped(op, complete_shape(op, input_shape(op), op.integer_input(1, "shape")));
+  } else {
+    set_reshaped(op, complete_shape(input_shape(op), to_shape(extents)));
+  }
 }
 
 void lower_squeeze(Operator& op) {
