@@ -12,11 +12,14 @@ struct ImportOptions {
   std::map<std::string, Shape> shapes{};
   std::vector<std::string> inputs{};
   std::vector<std::string> outputs{};
+  /// For TFLite, also several keys with commas between them, or "*" for all. Each becomes an entry function.
   std::string signature{};
   /// From a custom operator's name to the name of the C function that computes it.
   std::map<std::string, std::string> custom_functions{};
   /// From a symbol in the inputs' shapes to its lowest and highest value.
   std::map<std::string, std::pair<int64_t, int64_t>> dims{};
+  /// The result must suit the static executor, so a sequence is unrolled even where a loop would be better.
+  bool static_only = false;
 };
 
 /// A source node that cannot be compiled.
