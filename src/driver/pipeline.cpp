@@ -54,6 +54,11 @@ std::optional<DType> dot_input_of(const Target& target) {
 
 }  // namespace
 
+ModelFile ModelFile::read(const Path& location) {
+  const Path file = find_model_file(location);
+  return {location.string(), read_file(file), file};
+}
+
 Compilation::Compilation(ModelFile model, CompileOptions options)
     : model_(std::move(model)),
       options_(std::move(options)),
@@ -73,8 +78,8 @@ Compilation::Compilation(Module module, Target target, CompileOptions options)
 
 const Imported& Compilation::imported() {
   if (imported_) return *imported_;
-  const Imported& result =
-      imported_.emplace(named([&] { return with_kernel_limits(import_model(model_.content, options_.selection)); }));
+  const Imported& result = imported_.emplace(
+      named([&] { return with_kernel_limits(import_model(model_.content, options_.selection, model_.path)); }));
   log_.finished("import", "kir", [&] { return print_module(result.module, LargeConstants::elided); });
   return result;
 }

@@ -9,8 +9,10 @@ namespace kiln {
 struct ModelFile {
   std::string name;  ///< Stands for the model in errors.
   Bytes content;
+  Path path{};  ///< Of `content`; empty if that came from memory.
 
-  static ModelFile read(const Path& path) { return {path.string(), read_file(path)}; }
+  /// Takes a file, or the folder of a SavedModel.
+  static ModelFile read(const Path& location);
 };
 
 /// One model on its way to a library. Each stage runs when it is first asked for, with those before it, and
