@@ -41,6 +41,10 @@ int32_t scatter(void* const* operands, const int64_t* extents, void* /*scratch*/
     if (index < 0 || index >= rows) return 1;
     T* row = static_cast<T*>(operands[0]) + index * width;
     const T* values = static_cast<const T*>(operands[2]) + i * width;
+    if (update == Update::replace && width > 1) {
+      __builtin_memcpy(row, values, width * sizeof(T));
+      continue;
+    }
     for (int64_t column = 0; column < width; ++column) row[column] = updated(update, row[column], values[column]);
   }
   return 0;

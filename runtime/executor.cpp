@@ -2,6 +2,7 @@
 // CPU, and linked into each compiled model with its symbols made local.
 #include "cpu.h"
 #include "kiln_runtime.h"
+#include "pool.h"
 #include "program.h"
 #include "system.h"
 #include "thread_pool.h"
@@ -11,6 +12,8 @@ struct kiln_instance {
   kiln_options options;  // With the scratch and state in use, whoever owns them.
   void* own_scratch;
   void* own_state;
+  kiln::runtime::Block* blocks;
+  void** output_data;  // Of the last run of the dynamic executor.
   kiln::runtime::ThreadPool pool;
 };
 
@@ -18,23 +21,10 @@ namespace kiln::runtime {
 namespace {
 
 constexpr size_t kPage = 4096;
-constexpr size_t kHugePage = size_t{2} << 20U;
-constexpr int32_t kDetailShift = 8;
 
 const Program& program_of(const kiln_model* model) { return *static_cast<const Program*>(model->program); }
 
 bool is_aligned(const void* block) { return reinterpret_cast<uintptr_t>(block) % KILN_ALIGNMENT == 0; }
-
-/// Large blocks ask for huge pages, which spare the TLB and spread evenly over the caches' sets.
-void* allocate_block(size_t size) {
-  const bool huge = size >= kHugePage / 2;
-  const size_t alignment = huge ? kHugePage : KILN_ALIGNMENT;
-  const size_t rounded = (size / alignment + (size % alignment != 0 || size == 0 ? 1 : 0)) * alignment;
-  void* block = nullptr;
-  if (posix_memalign(&block, alignment, rounded) != 0) return nullptr;
-  if (huge) madvise(block, rounded, kAdviseHugePages);
-  return block;
-}
 
 void touch_pages(const kiln_instance& instance, size_t scratch_size) {
   const volatile char* weights = program_of(instance.model).weights;
@@ -49,26 +39,55 @@ kiln_status acquire_resources(kiln_instance& instance) {
   const size_t scratch_size = model.scratch_size + options.threads * model.thread_scratch_size;
   if (options.scratch == nullptr) options.scratch = instance.own_scratch = allocate_block(scratch_size);
   if (options.state == nullptr) options.state = instance.own_state = allocate_block(model.state_size);
-  if (options.scratch == nullptr || options.state == nullptr) return KILN_OUT_OF_MEMORY;
+  const Program& program = program_of(&model);
+  instance.blocks = allocate_zeroed<Block>(program.block_count + program.output_count + 1);
+  instance.output_data = allocate_zeroed<void*>(program.output_count + 1);
+  if (options.scratch == nullptr || options.state == nullptr || instance.blocks == nullptr ||
+      instance.output_data == nullptr)
+    return KILN_OUT_OF_MEMORY;
   if ((options.flags & KILN_TOUCH_PAGES) != 0) touch_pages(instance, scratch_size);
   if (options.threads == 1) return KILN_OK;
   return instance.pool.start(options, static_cast<char*>(options.scratch) + model.scratch_size,
                              model.thread_scratch_size);
 }
 
+kiln_status check_buffer(const kiln_port& port, const kiln_buffer& buffer, bool is_input) {
+  constexpr int8_t kElementSizes[] = {1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8};
+  if (port.byte_size < 0 && buffer.shape == nullptr) return KILN_INVALID_ARGUMENT;
+  // A double holds the size of any real array exactly, and cannot wrap.
+  double bytes = kElementSizes[port.dtype];
+  for (int32_t axis = 0; buffer.shape != nullptr && axis < port.rank; ++axis) {
+    int64_t& extent = buffer.shape[axis];
+    if (!is_input) extent = port.shape[axis] < 0 ? 0 : port.shape[axis];
+    if (port.shape[axis] < 0 ? extent < 0 || extent > INT32_MAX : extent != port.shape[axis]) return KILN_BAD_SHAPE;
+    bytes *= static_cast<double>(extent);
+  }
+  if (port.byte_size >= 0) bytes = static_cast<double>(port.byte_size);
+  if (buffer.data == nullptr && bytes > 0) return KILN_INVALID_ARGUMENT;
+  return static_cast<double>(buffer.byte_size) < bytes ? KILN_BAD_SHAPE : KILN_OK;
+}
+
 kiln_status check_buffers(const kiln_port* ports, const kiln_buffer* buffers, int32_t count, bool are_inputs) {
   if (count > 0 && buffers == nullptr) return KILN_INVALID_ARGUMENT;
   for (int32_t i = 0; i < count; ++i) {
-    const kiln_port& port = ports[i];
-    const kiln_buffer& buffer = buffers[i];
-    if (buffer.data == nullptr && port.byte_size > 0) return KILN_INVALID_ARGUMENT;
-    if (buffer.byte_size < port.byte_size) return KILN_BAD_SHAPE;
-    for (int32_t axis = 0; buffer.shape != nullptr && axis < port.rank; ++axis) {
-      if (!are_inputs) buffer.shape[axis] = port.shape[axis];
-      if (buffer.shape[axis] != port.shape[axis]) return KILN_BAD_SHAPE;
-    }
+    if (const kiln_status status = check_buffer(ports[i], buffers[i], are_inputs); status != KILN_OK) return status;
   }
   return KILN_OK;
+}
+
+/// Returns nonzero if the work failed. Without scratch of its own, it gets the thread's.
+int32_t launch(kiln_instance& instance, int32_t index, const Work& work, void* const* operands, bool parallel,
+               void* scratch = nullptr) {
+  const kiln_options& options = instance.options;
+  if (scratch == nullptr) scratch = static_cast<char*>(options.scratch) + instance.model->scratch_size;
+  int32_t failed = 0;
+  if (parallel && options.threads > 1 && work.task_count > 1) {
+    failed = instance.pool.run(work, operands);
+  } else if (work.task_count > 0) {
+    failed = work.kernel(operands, work.extents, scratch, 0, work.task_count);
+  }
+  if (failed == 0 && options.observer != nullptr) options.observer(options.observer_context, index, operands);
+  return failed;
 }
 
 kiln_status run_launches(kiln_instance& instance, int32_t entry, const kiln_buffer* inputs,
@@ -76,32 +95,28 @@ kiln_status run_launches(kiln_instance& instance, int32_t entry, const kiln_buff
   const kiln_options& options = instance.options;
   const Program& program = program_of(instance.model);
   void* const blocks[] = {const_cast<char*>(program.weights), options.scratch, options.state};
-  void* thread_scratch = static_cast<char*>(options.scratch) + instance.model->scratch_size;
 
-  const KernelFloatScope float_scope;
   for (int32_t index = 0; index < program.entries[entry].launch_count; ++index) {
-    const Launch& launch = program.entries[entry].launches[index];
+    const Launch& next = program.entries[entry].launches[index];
     void* operands[kMaxOperands];
-    for (int32_t i = 0; i < launch.operand_count; ++i) {
-      const Address& address = launch.operands[i];
+    for (int32_t i = 0; i < next.operand_count; ++i) {
+      const Address& address = next.operands[i];
       const kiln_buffer* buffers = address.base == Base::input ? inputs : outputs;
       void* base = address.base < Base::input ? blocks[static_cast<int32_t>(address.base)] : buffers[address.port].data;
       operands[i] = static_cast<char*>(base) + address.offset;
     }
-    const int32_t failed = options.threads > 1 && launch.parallel != 0
-                               ? instance.pool.run(launch, operands)
-                               : launch.kernel(operands, launch.extents, thread_scratch, 0, launch.task_count);
-    if (failed != 0) return launch.failure_code | (index * instance.model->entry_count + entry) << kDetailShift;
-    if (options.observer != nullptr) options.observer(options.observer_context, index, operands);
+    if (launch(instance, index, next.work, operands, next.parallel != 0) != 0) return next.failure;
   }
   return KILN_OK;
 }
 
-const char* failure_text(const kiln_model* model, int32_t detail) {
-  const EntryProgram& entry = program_of(model).entries[detail % model->entry_count];
-  const int32_t launch = detail / model->entry_count;
-  const char* text = launch < entry.launch_count ? entry.launches[launch].failure_text : nullptr;
-  return text != nullptr ? text : "unknown status";
+kiln_status run_entry(kiln_instance& instance, int32_t entry, const kiln_buffer* inputs, const kiln_buffer* outputs) {
+  const KernelFloatScope float_scope;
+  for (int32_t i = 0; i < instance.model->entries[entry].output_count; ++i) instance.output_data[i] = outputs[i].data;
+  const EntryFunction function = program_of(instance.model).entries[entry].function;
+  if (function == nullptr) return run_launches(instance, entry, inputs, outputs);
+  return function(&instance, instance.options.scratch, instance.options.state, instance.blocks, inputs, outputs,
+                  instance.output_data);
 }
 
 }  // namespace
@@ -119,6 +134,11 @@ void kiln_runtime_destroy(kiln_instance* instance) {
   instance->pool.stop();
   free(instance->own_scratch);
   free(instance->own_state);
+  const Program& program = program_of(instance->model);
+  for (int32_t i = 0; instance->blocks != nullptr && i < program.block_count + program.output_count; ++i)
+    free(instance->blocks[i].data);
+  free(instance->blocks);
+  free(static_cast<void*>(instance->output_data));
   free(instance);
 }
 
@@ -156,23 +176,49 @@ kiln_status kiln_runtime_run(kiln_instance* instance, int32_t entry, const kiln_
   const kiln_entry& ports = instance->model->entries[entry];
   kiln_status status = check_buffers(ports.inputs, inputs, ports.input_count, true);
   if (status == KILN_OK) status = check_buffers(ports.outputs, outputs, ports.output_count, false);
-  return status == KILN_OK ? run_launches(*instance, entry, inputs, outputs) : status;
+  return status == KILN_OK ? run_entry(*instance, entry, inputs, outputs) : status;
+}
+
+const void* kiln_runtime_output(const kiln_instance* instance, int32_t index) {
+  const bool exists = instance != nullptr && index >= 0 && index < program_of(instance->model).output_count;
+  return exists ? instance->output_data[index] : nullptr;
+}
+
+// The next three serve the generated code of the dynamic executor.
+
+int32_t kiln_runtime_launch(kiln_instance* instance, int32_t index, KernelFunction kernel, void* const* operands,
+                            const int64_t* extents, int64_t task_count, int64_t parallel_gain, void* scratch) {
+  return launch(*instance, index, {kernel, extents, task_count}, operands, parallel_gain > 0, scratch);
+}
+
+kiln_status kiln_runtime_reserve(kiln_instance* instance, int32_t block, int64_t bytes) {
+  return instance->blocks[block].reserve(bytes) ? KILN_OK : KILN_OUT_OF_MEMORY;
+}
+
+kiln_status kiln_runtime_reserve_output(kiln_instance* instance, const kiln_buffer* outputs, int32_t port,
+                                        int64_t bytes) {
+  if (outputs[port].data != nullptr) return bytes <= outputs[port].byte_size ? KILN_OK : KILN_BAD_SHAPE;
+  Block& block = instance->blocks[program_of(instance->model).block_count + port];
+  if (!block.reserve(bytes)) return KILN_OUT_OF_MEMORY;
+  instance->output_data[port] = block.data;
+  return KILN_OK;
 }
 
 const char* kiln_runtime_status_text(const kiln_model* model, kiln_status status) {
   const Program& program = program_of(model);
   const int32_t detail = status >> kDetailShift;
+  if (KILN_STATUS_CODE(status) >= KILN_BAD_INDEX && detail > 0 && detail <= program.failure_count)
+    return program.failure_texts[detail - 1];
   switch (status < 0 ? -1 : KILN_STATUS_CODE(status)) {
     case KILN_OK: return "success";
     case KILN_INVALID_ARGUMENT:
-      return "an argument is null, misaligned or out of range; options start from KILN_OPTIONS_INIT, and threads "
-             "run from 1 to 1024";
+      return "an argument is null, misaligned or out of range; options start from KILN_OPTIONS_INIT, threads "
+             "run from 1 to 1024, and a port with run-time extents needs its buffer's shape";
     case KILN_OUT_OF_MEMORY: return "out of memory";
     case KILN_UNSUPPORTED_CPU:
       return detail < program.feature_count ? program.features[detail].missing_text : "this CPU lacks a feature";
     case KILN_NO_THREADS: return "the system refused to start a thread; ask for fewer";
-    case KILN_BAD_INDEX:
-    case KILN_CUSTOM_FAILED: return failure_text(model, detail);
+
     case KILN_BAD_SHAPE: return "a buffer does not have the shape or size of its input or output";
     default: return "unknown status";
   }

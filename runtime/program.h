@@ -22,15 +22,18 @@ struct Address {
   int32_t port;
 };
 
-struct Launch {
+struct Work {
   KernelFunction kernel;
-  const Address* operands;
-  const int64_t* extents;  ///< Null for generated kernels, whose extents are in their code.
+  const int64_t* extents;  ///< Null for a kernel whose extents are all in its code.
   int64_t task_count;
+};
+
+struct Launch {
+  Work work;
+  const Address* operands;
   int32_t operand_count;
   int32_t parallel;
-  const char* failure_text;  ///< Null if the kernel cannot fail.
-  kiln_status failure_code;
+  kiln_status failure;
 };
 
 /// See `Update` in src/ir/attributes.h.
@@ -41,7 +44,15 @@ struct UserCall {
   kiln_custom_node node;
 };
 
+struct Block;
+
+/// The dynamic executor. `output_data` says where each output is written.
+using EntryFunction = kiln_status (*)(kiln_instance* instance, void* scratch, void* state, Block* blocks,
+                                      const kiln_buffer* inputs, const kiln_buffer* outputs, void** output_data);
+
+/// Either a function, or a table for the static executor to walk.
 struct EntryProgram {
+  EntryFunction function;
   const Launch* launches;
   int32_t launch_count;
 };
@@ -60,7 +71,14 @@ struct Program {
   const char* weights;
   const EntryProgram* entries;
   const RequiredFeature* features;
+  const char* const* failure_texts;  ///< By a status's detail, less 1.
   int32_t feature_count;
+  int32_t failure_count;
+  int32_t block_count;   ///< For scratch. One for each output follows them.
+  int32_t output_count;  ///< Of the entry that has most.
 };
+
+/// A status holds its detail above its code.
+constexpr int32_t kDetailShift = 8;
 
 }  // namespace kiln::runtime

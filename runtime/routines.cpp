@@ -37,6 +37,15 @@ KILN_ROUTINE(scatter_bool, scatter<uint8_t>)
 KILN_ROUTINE(fft_float32, fft<float>)
 KILN_ROUTINE(suppress_boxes_float32, suppress_boxes)
 
+/// Operands: booleans. Extents: their number.
+extern "C" int32_t kiln_routine_require_bool(void* const* operands, const int64_t* extents, void* /*scratch*/,
+                                             int64_t /*begin*/, int64_t /*end*/) {
+  for (int64_t i = 0; i < extents[0]; ++i) {
+    if (static_cast<const uint8_t*>(operands[0])[i] == 0) return 1;
+  }
+  return 0;
+}
+
 /// Operands: the outputs, then the inputs. In place of extents there is a UserCall.
 extern "C" int32_t kiln_routine_custom(void* const* operands, const int64_t* extents, void* /*scratch*/,
                                        int64_t /*begin*/, int64_t /*end*/) {

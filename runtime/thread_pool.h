@@ -44,7 +44,7 @@ class ThreadPool {
   }
 
   /// Returns nonzero if any task did.
-  int32_t run(const Launch& launch, void* const* operands) {
+  int32_t run(const Work& launch, void* const* operands) {
     launch_ = &launch;
     operands_ = operands;
     failed_ = 0;
@@ -158,7 +158,7 @@ class ThreadPool {
   alignas(kCacheLine) uint32_t generation_;
   bool has_sleepers_;
   bool stopping_;
-  const Launch* launch_;
+  const Work* launch_;
   void* const* operands_;
   int32_t chunks_;
 

@@ -46,15 +46,20 @@ std::string c_type(DType dtype) {
 }
 
 /// Appends the ports' macros to `text`, and their parameters to `parameters`.
-void declare_ports(const std::vector<PlannedPort>& ports, std::string_view role, const std::string& macro_prefix,
-                   std::string& text, std::vector<std::string>& parameters) {
+void declare_ports(const Entry& entry, const std::vector<PlannedPort>& ports, std::string_view role,
+                   const std::string& macro_prefix, std::string& text, std::vector<std::string>& parameters) {
   for (size_t i = 0; i < ports.size(); ++i) {
     const auto& [port, type] = ports[i];
     const std::string macro = fmt::format("{}_{}{}", macro_prefix, to_upper(role), i);
     text += fmt::format("/* {}{} is {} */\n", role, i, to_string(type));
     text += fmt::format("#define {}_NAME {}\n", macro, inert(port.name));
-    text += fmt::format("#define {}_COUNT {}\n", macro, element_count(type.shape).constant());
-    text += fmt::format("#define {}_BYTES {}\n", macro, type.byte_size());
+    if (!entry.has_static_ports()) text += fmt::format("#define {}_RANK {}\n", macro, type.rank());
+    if (is_static(type.shape)) {
+      text += fmt::format("#define {}_COUNT {}\n", macro, element_count(type.shape).constant());
+      text += fmt::format("#define {}_BYTES {}\n", macro, type.byte_size());
+    } else if (const std::optional<int64_t> most = most_bytes(entry, type)) {
+      text += fmt::format("#define {}_MAX_BYTES {}\n", macro, *most);
+    }
     if (port.scale != 0) {
       text +=
           fmt::format("#define {}_SCALE {:#}\n#define {}_ZERO_POINT ({})\n", macro, port.scale, macro, port.zero_point);
@@ -69,8 +74,10 @@ std::string declare_entry(const Plan& plan, const Interface& interface, size_t i
       to_upper(index == 0 ? interface.prefix : interface.prefix + "_" + to_identifier(entry.name));
   std::string text;
   std::vector<std::string> parameters = {"kiln_instance* instance"};
-  declare_ports(entry.inputs, "input", macro_prefix, text, parameters);
-  declare_ports(entry.outputs, "output", macro_prefix, text, parameters);
+  declare_ports(entry, entry.inputs, "input", macro_prefix, text, parameters);
+  declare_ports(entry, entry.outputs, "output", macro_prefix, text, parameters);
+  if (!entry.has_static_ports())
+    parameters = {parameters[0], "const kiln_buffer* inputs", "const kiln_buffer* outputs"};
   return text + fmt::format(
                     "\n/* Arrays are dense and row-major. An output must not overlap any other array. */\n"
                     "kiln_status {}({});\n\n",
@@ -122,6 +129,12 @@ bool is_generated_header(std::string_view text) { return text.starts_with(kTempl
 std::string c_header(const Plan& plan, const Interface& interface) {
   std::string entries;
   for (size_t index = 0; index < plan.entries.size(); ++index) entries += declare_entry(plan, interface, index);
+  if (!std::ranges::all_of(plan.entries, &Entry::has_static_ports)) {
+    entries = fmt::format(
+        "{}\n\n{}/* An output of the last run. If its data was NULL, the instance keeps it until the next. */\n"
+        "const void* {}_output(const kiln_instance* instance, int32_t index);\n",
+        guarded_part("KILN_BUFFER_TYPE"), entries, interface.prefix);
+  }
   return fmt::format(fmt::runtime(kTemplate), fmt::arg("version", KILN_VERSION),
                      fmt::arg("target", inert(plan.target.name)), fmt::arg("prefix", interface.prefix),
                      fmt::arg("PREFIX", to_upper(interface.prefix)),

@@ -16,11 +16,11 @@ class ContractionTile {
 
   void add_tap_row(Val tap_row, Ptr input, Ptr weights) const {
     const WindowAxis& window = stencil_.horizontal;
-    const int64_t tap_stride = window.dilation * window.input_stride;
-    const int64_t steps = stencil_.steps();
-    const int64_t step_stride = steps == 1 ? tap_stride : stencil_.group * stencil_.depth_stride;
+    const Dim tap_stride = window.dilation * window.input_stride;
+    const Dim steps = stencil_.steps();
+    const Dim step_stride = steps == 1 ? tap_stride : stencil_.group * stencil_.depth_stride;
     for (const TapGroup& group : tile_.tap_groups) {
-      const auto from_tap = [&](Val tap, int64_t length) {
+      const auto from_tap = [&](Val tap, Dim length) {
         add_run({group, input + (tap * tap_stride + window.tap_offset(0)), step_stride,
                  weights + tap * (steps * weights_per_step()), (tap_row * window.taps + tap) * steps},
                 length);
@@ -40,7 +40,7 @@ class ContractionTile {
   struct Run {
     TapGroup group;
     Ptr input;
-    int64_t input_stride;
+    Dim input_stride;
     Ptr weights;
     Val position;  // Within the filter.
   };
@@ -52,18 +52,22 @@ class ContractionTile {
             run.position + steps};
   }
 
-  void add_run(const Run& run, int64_t length) const {
+  void add_run(const Run& run, Dim length) const {
     const int64_t unroll = g_.schedule.unroll;
-    const int64_t trips = length <= kLongestUnrolledRun ? 0 : length / unroll;
-    if (trips > 0) {
+    const Dim trips = always_at_most(length, kLongestUnrolledRun) ? 0 : floor_div(length, unroll);
+    if (trips != 0) {
       const std::optional<Lookahead> lookahead = g_.schedule.prefetch ? std::optional(look_ahead(run)) : std::nullopt;
       e_.loop(trips, [&](Val trip) {
         if (lookahead) prefetch(*lookahead, trip);
         add_steps(advanced(run, trip * unroll), unroll);
       });
     }
-    for (int64_t done = trips * unroll; done < length; done += unroll) {
-      add_steps(advanced(run, e_.index(done)), std::min(unroll, length - done));
+    if (!length.is_constant()) {
+      e_.loop(e_.index(trips * unroll), e_.index(length), [&](Val step) { add_steps(advanced(run, step), 1); });
+      return;
+    }
+    for (int64_t done = trips.constant() * unroll; done < length.constant(); done += unroll) {
+      add_steps(advanced(run, e_.index(done)), std::min(unroll, length.constant() - done));
     }
   }
 
@@ -92,7 +96,7 @@ class ContractionTile {
 
   void add_steps(const Run& run, int64_t steps) const {
     const int lanes = g_.schedule.lanes;
-    const int64_t pixel_stride = tile_.at.stride(kInputOperand, g_.kernel.x_axis());
+    const Dim pixel_stride = tile_.at.stride(kInputOperand, g_.kernel.x_axis());
     const bool by_lane = e_.target().vectors.multiply_by_lane && run.input_stride == stencil_.group && steps == lanes;
     std::vector<Val> input_vectors(tile_.pixels);
     for (int pixel = run.group.first_pixel; by_lane && pixel < run.group.end_pixel; ++pixel) {
@@ -103,7 +107,7 @@ class ContractionTile {
       const std::vector<Val> weights = load_weights(run.weights + step * weights_per_step(), run.input.dtype);
       for (int pixel = run.group.first_pixel; pixel < run.group.end_pixel; ++pixel) {
         const Val one = by_lane ? e_.lane(input_vectors[pixel], step)
-                                : load_inputs(run.input + (pixel * pixel_stride + step * run.input_stride), 1);
+                                : load_inputs(run.input + pixel * pixel_stride + step * run.input_stride, 1);
         const Val input = reinterpret(e_.splat(one, lanes), run.input.dtype);
         for (size_t i = 0; i < weights.size(); ++i) {
           const Val sum = tile_.sum(pixel, i).get();
@@ -118,27 +122,27 @@ class ContractionTile {
   /// the last block come the weights of the next layer.
   struct Lookahead {
     Ptr start;
-    int64_t elements_per_trip;
+    Dim elements_per_trip;
   };
 
   Lookahead look_ahead(const Run& run) const {
     const Schedule& schedule = g_.schedule;
-    const int64_t tiles = product(std::span(g_.kernel.extents).first(g_.kernel.x_axis())) *
-                          EvenSplit(g_.kernel.extents[g_.kernel.x_axis()], schedule.pixels).count;
-    const int64_t panel_size = stencil_.packed_filter_size() * schedule.panel_width();
+    const Dim tiles = row_count(g_.kernel) * tiles_per_row(g_.kernel, schedule);
+    const int64_t filter_size = stencil_.packed_filter_size().constant();
+    const int64_t panel_size = filter_size * schedule.panel_width();
     const int64_t block_size = panel_size * schedule.panels_per_block;
-    const int64_t per_trip = ceil_div(schedule.unroll * schedule.panel_width() * stencil_.group, tiles);
+    const Dim per_trip = ceil_div(schedule.unroll * schedule.panel_width() * stencil_.group, tiles);
 
     const Ptr next_block = tile_.at[kWeightsOperand] + (e_.index(block_size) - tile_.panel * panel_size);
     const Val earlier_tiles = tile_.number * ceil_div(block_size, tiles);
-    const Val earlier_trips =
-        (tile_.panel * (stencil_.packed_filter_size() / stencil_.group) + run.position) / schedule.unroll;
+    const Val earlier_trips = (tile_.panel * (filter_size / stencil_.group) + run.position) / schedule.unroll;
     return {next_block + (earlier_tiles + earlier_trips * per_trip), per_trip};
   }
 
   void prefetch(const Lookahead& lookahead, Val trip) const {
     const int64_t line = kCacheLine / size_of(lookahead.start.dtype);
-    for (int64_t offset = 0; offset < lookahead.elements_per_trip; offset += line) {
+    const int64_t elements = lookahead.elements_per_trip.is_constant() ? lookahead.elements_per_trip.constant() : line;
+    for (int64_t offset = 0; offset < elements; offset += line) {
       e_.prefetch(lookahead.start + (trip * lookahead.elements_per_trip + offset));
     }
   }

@@ -19,14 +19,14 @@ class Cursor {
   Cursor moved(int axis, Steps steps) const {
     Cursor result = *this;
     for (int operand = 0; operand < std::ssize(pointers_); ++operand) {
-      if (const int64_t step = stride(operand, axis); step != 0)
+      if (const Dim step = stride(operand, axis); step != 0)
         result.pointers_[operand] = pointers_[operand] + steps * step;
     }
     return result;
   }
 
   Ptr operator[](int operand) const { return pointers_[operand]; }
-  int64_t stride(int operand, int axis) const { return kernel_->operands[operand].strides[axis]; }
+  Dim stride(int operand, int axis) const { return kernel_->operands[operand].strides[axis]; }
 
  private:
   const Kernel* kernel_;

@@ -10,6 +10,7 @@
 
 #include "codegen/compile_kernel.h"
 #include "codegen/embedded.h"
+#include "codegen/entry_code.h"
 #include "codegen/machine.h"
 #include "codegen/user_code.h"
 #include "runtime/program.h"
@@ -25,8 +26,6 @@ using Constants = std::vector<Constant*>;
 static_assert(static_cast<int>(DType::f64) == KILN_FLOAT64 && static_cast<int>(DType::i32) == KILN_INT32);
 static_assert(static_cast<int>(Space::output) == static_cast<int>(runtime::Base::output));
 static_assert(static_cast<int>(Update::min) == static_cast<int>(runtime::Update::min));
-
-constexpr const char* kBadIndex = "an index is out of range; check the input that supplies it";
 
 std::unique_ptr<llvm::Module> load_runtime(std::string_view part, Arch arch, llvm::LLVMContext& context) {
   const std::string_view bitcode = embedded_file(fmt::format("{}-{}.bc", name_of(arch), part));
@@ -54,6 +53,7 @@ class DescriptorWriter {
     export_forwarder("status_text", {model});
     export_forwarder("reset", {});
     export_forwarder("destroy", {});
+    if (!std::ranges::all_of(plan_.entries, &Entry::has_static_ports)) export_forwarder("output", {});
     for (size_t entry = 0; entry < plan_.entries.size(); ++entry) export_run(entry);
     begin_export(interface_.prefix + "_model", b_.getPtrTy(), {});
     b_.CreateRet(model);
@@ -92,7 +92,8 @@ class DescriptorWriter {
   Constant* describe_port(const PlannedPort& planned) {
     const auto& [port, type] = planned;
     return record({text(port.name), text(port.alias), int32(static_cast<int>(type.dtype)), int32(type.rank()),
-                   array(type.extents(), [&](int64_t extent) { return int64(extent); }), int64(type.byte_size()),
+                   array(type.shape, [&](Dim dim) { return int64(dim.is_constant() ? dim.constant() : -1); }),
+                   int64(is_static(type.shape) ? type.byte_size() : -1),
                    llvm::ConstantFP::get(b_.getDoubleTy(), port.scale), int64(port.zero_point)});
   }
 
@@ -104,8 +105,8 @@ class DescriptorWriter {
 
   Constant* describe_address(const View& view) {
     const Buffer& buffer = plan_.buffers[view.buffer];
-    return record({int64(buffer.offset + view.offset * size_of(view.dtype)), int32(static_cast<int>(buffer.space)),
-                   int32(buffer.port)});
+    return record({int64(buffer.offset + view.offset.constant() * size_of(view.dtype)),
+                   int32(static_cast<int>(buffer.space)), int32(buffer.port)});
   }
 
   void declare(const std::string& symbol) {
@@ -147,40 +148,46 @@ class DescriptorWriter {
                           int64(std::ssize(call.options))}));
   }
 
-  /// The fields of a launch that differ between kernels and routines.
-  struct Callee {
-    Constant* function;
-    Constant* extents;
-    int64_t task_count;
-    std::string failure;  ///< Empty if it cannot fail.
-    kiln_status failure_code = KILN_BAD_INDEX;
-  };
-
-  Callee callee_of(const ScheduledKernel& kernel) {
-    const bool checks_indices =
-        std::ranges::any_of(kernel.kernel.steps, [](const Step& step) { return step.index_limit > 0; });
-    return {hidden(kernel_symbol(kernel, plan_.target)), null(), task_count(kernel), checks_indices ? kBadIndex : ""};
+  Constant* function_of(const Launch& launch) {
+    if (std::ssize(launch.operands) > runtime::kMaxOperands) internal_error("a kernel has too many operands");
+    if (launch.routine) return module_.getFunction(launch.routine->symbol);
+    return hidden(kernel_symbol(plan_.kernels[launch.kernel], plan_.target));
   }
 
-  Callee callee_of(const RoutineCall& call) {
-    llvm::Function* function = module_.getFunction(call.symbol);
-    if (call.user) {
-      return {function, describe_user_call(*call.user), call.task_count,
-              fmt::format("your function {} reported a failure", call.user->function), KILN_CUSTOM_FAILED};
-    }
-    return {function, array(call.extents, [&](int64_t extent) { return int64(extent); }), call.task_count,
-            call.op == Op::scatter ? kBadIndex : ""};
+  Constant* arguments_of(const Launch& launch) {
+    if (launch.routine && launch.routine->user) return describe_user_call(*launch.routine->user);
+    return array(launch.arguments, [&](Dim argument) { return int64(argument.constant()); });
+  }
+
+  kiln_status status_for(kiln_status code, const std::string& failure) {
+    const auto [known, is_new] = failure_details_.try_emplace(failure, failure_texts_.size() + 1);
+    if (is_new) failure_texts_.push_back(failure);
+    return code | known->second << runtime::kDetailShift;
+  }
+
+  kiln_status failure_of(const Launch& launch) {
+    constexpr kiln_status kCodes[] = {KILN_BAD_INDEX, KILN_ASSERTION_FAILED, KILN_CUSTOM_FAILED};
+    return launch.failure ? status_for(kCodes[static_cast<size_t>(launch.failure->kind)], launch.failure->text)
+                          : KILN_OK;
   }
 
   Constant* describe_launch(const Launch& launch) {
-    if (std::ssize(launch.operands) > runtime::kMaxOperands) internal_error("a kernel has too many operands");
-    const Callee callee = launch.routine ? callee_of(*launch.routine) : callee_of(plan_.kernels[launch.kernel]);
-    const std::string place =
-        describe(plan_.sources, launch.provenance, name_of(launch.routine ? launch.routine->op : Op::gather));
-    return record({callee.function, array(launch.operands, [&](const View& view) { return describe_address(view); }),
-                   callee.extents, int64(callee.task_count), int32(std::ssize(launch.operands)),
-                   int32(launch.parallel ? 1 : 0),
-                   callee.failure.empty() ? null() : text(place + ": " + callee.failure), int32(callee.failure_code)});
+    return record({record({function_of(launch), arguments_of(launch), int64(launch.task_count.constant())}),
+                   array(launch.operands, [&](const View& view) { return describe_address(view); }),
+                   int32(std::ssize(launch.operands)), int32(launch.parallel_gain.constant() > 0 ? 1 : 0),
+                   int32(failure_of(launch))});
+  }
+
+  Constant* describe_executor(const Entry& entry) {
+    if (!entry.dynamic) {
+      return record({null(), array(entry.launches, [&](const Launch& launch) { return describe_launch(launch); }),
+                     int32(std::ssize(entry.launches))});
+    }
+    const EntryLinks links{hidden(interface_.weights_symbol()), std::bind_front(&DescriptorWriter::function_of, this),
+                           std::bind_front(&DescriptorWriter::arguments_of, this),
+                           std::bind_front(&DescriptorWriter::status_for, this),
+                           std::bind_front(&DescriptorWriter::failure_of, this)};
+    return record({define_entry(module_, plan_, entry, links), null(), int32(0)});
   }
 
   Constant* describe_feature(const Feature& feature) {
@@ -193,13 +200,14 @@ class DescriptorWriter {
   }
 
   Constant* describe_program() {
-    const auto launches = [&](const Entry& entry) {
-      return record({array(entry.launches, [&](const Launch& launch) { return describe_launch(launch); }),
-                     int32(std::ssize(entry.launches))});
-    };
-    return record({hidden(interface_.weights_symbol()), array(plan_.entries, launches),
+    Constant* entries = array(plan_.entries, [&](const Entry& entry) { return describe_executor(entry); });
+    int64_t most_outputs = 0;
+    for (const Entry& entry : plan_.entries) most_outputs = std::max(most_outputs, std::ssize(entry.outputs));
+    return record({hidden(interface_.weights_symbol()), entries,
                    array(plan_.target.features, [&](const Feature& feature) { return describe_feature(feature); }),
-                   int32(std::ssize(plan_.target.features))});
+                   array(failure_texts_, [&](const std::string& failure) { return text(failure); }),
+                   int32(std::ssize(plan_.target.features)), int32(std::ssize(failure_texts_)),
+                   int32(plan_.pool_blocks), int32(most_outputs)});
   }
 
   Constant* describe_model() {
@@ -209,7 +217,7 @@ class DescriptorWriter {
                    array(plan_.entries, [&](const Entry& entry) { return describe_entry(entry); }),
                    int64(plan_.weights_size), int64(plan_.state_size), int64(plan_.scratch_size),
                    int64(plan_.thread_scratch_size), summary, runtime("create"), runtime("run"), runtime("reset"),
-                   runtime("destroy"), runtime("status_text"), global(describe_program())});
+                   runtime("destroy"), runtime("status_text"), global(describe_program()), runtime("output")});
   }
 
   llvm::Function* begin_export(const std::string& name, llvm::Type* result, llvm::ArrayRef<llvm::Type*> parameters) {
@@ -231,9 +239,15 @@ class DescriptorWriter {
     b_.CreateRet(result->getType()->isVoidTy() ? nullptr : result);
   }
 
-  /// run(instance, input..., output...).
+  /// run(instance, input..., output...), or run(instance, inputs, outputs) if a port has run-time extents.
   void export_run(size_t index) {
     const Entry& entry = plan_.entries[index];
+    if (!entry.has_static_ports()) {
+      const std::vector<llvm::Type*> pointers(3, b_.getPtrTy());
+      llvm::Function* run = begin_export(interface_.run_symbol(plan_, index), b_.getInt32Ty(), pointers);
+      b_.CreateRet(b_.CreateCall(runtime("run"), {run->getArg(0), b_.getInt32(index), run->getArg(1), run->getArg(2)}));
+      return;
+    }
     const std::vector<llvm::Type*> parameters(1 + entry.inputs.size() + entry.outputs.size(), b_.getPtrTy());
     llvm::Function* function = begin_export(interface_.run_symbol(plan_, index), b_.getInt32Ty(), parameters);
     llvm::Argument* next = function->getArg(0);
@@ -255,6 +269,8 @@ class DescriptorWriter {
   llvm::IRBuilder<> b_;
   const Plan& plan_;
   const Interface& interface_;
+  std::vector<std::string> failure_texts_;
+  std::map<std::string, int32_t> failure_details_;
 };
 
 }  // namespace
@@ -268,6 +284,7 @@ std::string compile_descriptor(const Plan& plan, const Interface& interface) {
   llvm::LLVMContext context;
   const std::unique_ptr<llvm::Module> module = load_runtime("executor", plan.target.arch, context);
   DescriptorWriter(*module, plan, interface).write();
+  machine.prune(*module);
   return machine.emit(*module, llvm::CodeGenFileType::ObjectFile);
 }
 

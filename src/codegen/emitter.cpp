@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "codegen/emitter_state.h"
+#include "kernel/kernel.h"
 
 namespace kiln::codegen {
 namespace {
@@ -88,6 +89,27 @@ Val lanes_of(Val x, int first, int count) {
 
 Val concatenate(Val a, Val b) { return a.emitter->shuffle(a, b, first_lanes(2 * a.lanes)); }
 
+Ptr operator+(Ptr pointer, Dim elements) {
+  // The constant part can go in the instruction, so that neighbouring addresses share a register.
+  const std::vector<Dim::Term> terms = elements.terms();
+  const int64_t constant = !terms.empty() && terms.back().factors.empty() ? terms.back().coefficient : 0;
+  return pointer + pointer.emitter->index(elements - constant) + pointer.emitter->index(constant);
+}
+
+Emitter::State::State(llvm::Function* kernel)
+    : function(kernel),
+      builder(llvm::BasicBlock::Create(kernel->getContext(), "entry", kernel)),
+      prologue(kernel->getContext()),
+      dims(prologue, false, [this](const std::string& symbol) {
+        llvm::Type* type = prologue.getInt64Ty();
+        return prologue.CreateLoad(
+            type, prologue.CreateConstGEP1_32(type, function->getArg(kExtents), argument_index(symbol)));
+      }) {
+  llvm::BasicBlock* body = llvm::BasicBlock::Create(kernel->getContext(), "body", kernel);
+  prologue.SetInsertPoint(builder.CreateBr(body));
+  builder.SetInsertPoint(body);
+}
+
 Variable::Variable(Val initial) : slot_(initial) {
   llvm::BasicBlock& entry = initial.emitter->state_.function->getEntryBlock();
   slot_.handle = Builder(&entry, entry.begin()).CreateAlloca(to_llvm(initial)->getType());
@@ -130,6 +152,17 @@ Val Emitter::lane_numbers(int lanes) {
   return {this, state_.builder.CreateStepVector(type_of(state_.builder, DType::i32, lanes)), DType::i32, lanes};
 }
 
+Val Emitter::index(Dim number) { return {this, state_.dims(number), DType::i64}; }
+
+Val Emitter::mask(const Piece& piece) {
+  return lane_numbers(piece.lanes) <
+         (piece.is_limited() ? convert(piece.limit, DType::i32) : integer(DType::i32, piece.count));
+}
+
+Val Emitter::lane_offsets(const Piece& piece, Dim stride) {
+  return (convert(lane_numbers(piece.lanes), DType::i64) + piece.start) * stride;
+}
+
 Val Emitter::splat(Val scalar, int lanes) {
   if (scalar.lanes == lanes) return scalar;
   if (scalar.lanes != 1) internal_error("vectors of different widths meet");
@@ -165,7 +198,7 @@ Ptr Emitter::advance(Ptr pointer, Val elements) {
 
 Val Emitter::load(Ptr pointer) { return load(pointer, {0, 1, 1}); }
 
-Val Emitter::load(Ptr run, Piece piece, int64_t stride) {
+Val Emitter::load(Ptr run, Piece piece, Dim stride) {
   Builder& b = state_.builder;
   const DType dtype = stored_as(run.dtype);
   if (dtype != run.dtype) return convert(load({this, run.handle, dtype}, piece, stride), run.dtype);
@@ -175,16 +208,26 @@ Val Emitter::load(Ptr run, Piece piece, int64_t stride) {
     return Val{this, b.CreateAlignedLoad(type_of(b, dtype, lanes), to_llvm(first), alignment), dtype, lanes};
   };
   if (stride == 0 || piece.lanes == 1) return dense(1);
-  if (stride == 1 && piece.count == piece.lanes) return dense(piece.lanes);
-
+  if (stride == 1 && piece.count == piece.lanes && !piece.is_limited()) return dense(piece.lanes);
   Val vector = splat(constant(dtype, 0), piece.lanes);
-  if (stride != 1 || piece.count == 1) {
-    for (int i = 0; i < piece.count; ++i) vector = with_lane(vector, i, load(first + i * stride));
-    return vector;
+  const auto lane_by_lane = [&] {
+    if (piece.is_limited()) return gather(run, piece, stride, index(0));
+    Val lanes = vector;
+    for (int i = 0; i < piece.count; ++i) lanes = with_lane(lanes, i, load(first + i * stride));
+    return lanes;
+  };
+  if (!stride.is_constant() && piece.count > 1) {
+    // Mostly this is an axis that might have had to be broadcast, and does not.
+    const Variable loaded(vector);
+    const Val is_dense = equal(index(stride), 1);
+    when(is_dense, [&] { loaded.set(load(run, piece)); });
+    when(equal(is_dense, 0), [&] { loaded.set(lane_by_lane()); });
+    return loaded.get();
   }
-  if (target_.vectors.masked_memory) {
-    llvm::Value* mask = to_llvm(lane_numbers(piece.lanes) < piece.count);
-    vector.handle = b.CreateMaskedLoad(to_llvm(vector)->getType(), to_llvm(first), alignment, mask, to_llvm(vector));
+  if (stride != 1 || piece.count == 1) return lane_by_lane();
+  if (target_.vectors.masked_memory || piece.is_limited()) {
+    vector.handle = b.CreateMaskedLoad(to_llvm(vector)->getType(), to_llvm(first), alignment, to_llvm(mask(piece)),
+                                       to_llvm(vector));
     return vector;
   }
   std::vector<int> lanes = first_lanes(piece.count);
@@ -192,19 +235,33 @@ Val Emitter::load(Ptr run, Piece piece, int64_t stride) {
   return shuffle(dense(piece.count), constant(dtype, 0), lanes);
 }
 
-void Emitter::store(Ptr run, Piece piece, int64_t stride, Val value) {
+Val Emitter::gather(Ptr run, Piece piece, Dim stride, Val offsets) {
+  const DType dtype = stored_as(run.dtype);
+  Val vector = splat(constant(dtype, 0), piece.lanes);
+  const Ptr lanes = run + (lane_offsets(piece, stride) + offsets);
+  vector.handle = state_.builder.CreateMaskedGather(to_llvm(vector)->getType(), to_llvm(lanes),
+                                                    llvm::Align(size_of(dtype)), to_llvm(mask(piece)), to_llvm(vector));
+  return convert(vector, run.dtype);
+}
+
+void Emitter::store(Ptr run, Piece piece, Dim stride, Val value) {
   Builder& b = state_.builder;
   value = convert(value, stored_as(value.dtype));
   const Ptr first = run + piece.start * stride;
   const llvm::Align alignment(size_of(value.dtype));
+  if (stride != 1 && piece.is_limited()) {
+    b.CreateMaskedScatter(to_llvm(splat(value, piece.lanes)), to_llvm(run + lane_offsets(piece, stride)), alignment,
+                          to_llvm(mask(piece)));
+    return;
+  }
   if (stride != 1 || piece.count == 1) {
     for (int i = 0; i < piece.count; ++i)
       b.CreateAlignedStore(to_llvm(lane(value, i)), to_llvm(first + i * stride), alignment);
     return;
   }
   value = splat(value, piece.lanes);
-  if (piece.count < piece.lanes && target_.vectors.masked_memory) {
-    b.CreateMaskedStore(to_llvm(value), to_llvm(first), alignment, to_llvm(lane_numbers(piece.lanes) < piece.count));
+  if (piece.is_limited() || (piece.count < piece.lanes && target_.vectors.masked_memory)) {
+    b.CreateMaskedStore(to_llvm(value), to_llvm(first), alignment, to_llvm(mask(piece)));
     return;
   }
   if (piece.count < piece.lanes) value = lanes_of(value, 0, piece.count);
@@ -375,6 +432,10 @@ void Emitter::loop(Val begin, Val end, const std::function<void(Val)>& body) {
     b.CreateCondBr(b.CreateICmpNE(next, to_llvm(end)), head, after);
     b.SetInsertPoint(after);
   });
+}
+
+void Emitter::loop_over_vectors(Dim count, int lanes, const std::function<void(Val, const Piece&)>& body) {
+  loop(ceil_div(count, lanes), [&](Val i) { body(i * lanes, {0, lanes, lanes, index(count) - i * lanes}); });
 }
 
 void Emitter::when(Val condition, const std::function<void()>& body) {

@@ -46,6 +46,9 @@ struct Piece {
   int64_t start;
   int lanes;
   int count;
+  Val limit{};  ///< If set, an index that the run works out: no more lanes than this are in use.
+
+  bool is_limited() const { return limit.handle != nullptr; }
 };
 
 /// Cuts `count` elements into vectors.
@@ -67,10 +70,13 @@ class Emitter {
 
   Val constant(DType dtype, double number);
   Val integer(DType dtype, int64_t number);
-  Val index(int64_t number) { return integer(DType::i64, number); }
+  /// The symbols of `number` are the kernel's arguments.
+  Val index(Dim number);
   /// The vector 0, 1, 2, ...
   Val lane_numbers(int lanes);
 
+  /// Which lanes of the piece are in use.
+  Val mask(const Piece& piece);
   Val splat(Val scalar, int lanes);
   Val lane(Val vector, int index);
   Val with_lane(Val vector, int index, Val scalar);
@@ -80,8 +86,10 @@ class Emitter {
   Ptr advance(Ptr pointer, Val elements);
   Val load(Ptr pointer);
   /// Touches only the lanes in use, `stride` elements apart; the others are 0. A stride of 0 gives a scalar.
-  Val load(Ptr run, Piece piece, int64_t stride = 1);
-  void store(Ptr run, Piece piece, int64_t stride, Val value);
+  Val load(Ptr run, Piece piece, Dim stride = 1);
+  /// The same, with each lane a further `offsets` on.
+  Val gather(Ptr run, Piece piece, Dim stride, Val offsets);
+  void store(Ptr run, Piece piece, Dim stride, Val value);
   void prefetch(Ptr pointer);
 
   /// add, sub, mul, div, max, min, equal, less or less_equal, as the IR defines them, except that an integer
@@ -112,11 +120,15 @@ class Emitter {
 
   /// Runs `body(i)` for i in [begin, end). Constant ranges of 0 or 1 make no loop.
   void loop(Val begin, Val end, const std::function<void(Val)>& body);
-  void loop(int64_t count, const std::function<void(Val)>& body) { loop(index(0), index(count), body); }
+  void loop(Dim count, const std::function<void(Val)>& body) { loop(index(0), index(count), body); }
+  /// Runs `body(first, piece)` for each vector's worth of `count` elements.
+  void loop_over_vectors(Dim count, int lanes, const std::function<void(Val, const Piece&)>& body);
   void when(Val condition, const std::function<void()>& body);
 
  private:
   friend class Variable;
+
+  Val lane_offsets(const Piece& piece, Dim stride);
 
   State& state_;
   const Target& target_;
@@ -177,6 +189,8 @@ Val max(Val a, Number auto b) { return max(a, as_val(a, b)); }
 Val min(Val a, Number auto b) { return min(a, as_val(a, b)); }
 
 inline Ptr operator+(Ptr pointer, Val elements) { return pointer.emitter->advance(pointer, elements); }
-inline Ptr operator+(Ptr pointer, int64_t elements) { return pointer + pointer.emitter->index(elements); }
+Ptr operator+(Ptr pointer, Dim elements);
+inline Val operator*(Val a, Dim b) { return a * a.emitter->index(b); }
+inline Val operator+(Val a, Dim b) { return a + a.emitter->index(b); }
 
 }  // namespace kiln::codegen

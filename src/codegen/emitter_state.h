@@ -2,6 +2,7 @@
 
 #include <llvm/IR/IRBuilder.h>
 
+#include "codegen/dim_code.h"
 #include "codegen/emitter.h"
 
 namespace kiln::codegen {
@@ -10,9 +11,10 @@ namespace kiln::codegen {
 struct Emitter::State {
   llvm::Function* function;
   llvm::IRBuilder<> builder;
+  llvm::IRBuilder<> prologue;  ///< Works out dimensions from the arguments, ahead of all loops.
+  DimCode dims;
 
-  explicit State(llvm::Function* kernel)
-      : function(kernel), builder(llvm::BasicBlock::Create(kernel->getContext(), "entry", kernel)) {}
+  explicit State(llvm::Function* kernel);
 };
 
 inline llvm::Value* to_llvm(Val value) { return static_cast<llvm::Value*>(value.handle); }

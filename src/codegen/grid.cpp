@@ -15,18 +15,25 @@ void walk(const Generation& g, int axis, const Cursor& at, const Pieces& pieces,
     return;
   }
   Emitter& e = g.emitter;
-  const int64_t extent = g.kernel.extents[axis];
+  const Dim extent = g.kernel.extents[axis];
   const bool vectorised = axis == g.schedule.vector_axis && !g.schedule.vectors_along_reduction;
   const int64_t width = vectorised ? g.schedule.panel_width() : 1;
-  const int64_t whole = extent / width;
+  const Dim whole = floor_div(extent, width);
+  const Dim rest = floor_mod(extent, width);
   const auto descend = [&](Val tile, int64_t count) {
     walk(g, axis + 1, at.moved(axis, tile * width), vectorised ? pieces_of(count, g.schedule.lanes) : pieces, body);
   };
 
   const Val begin = axis == 0 ? e.first_task() : e.index(0);
   const Val end = axis == 0 ? e.end_task() : e.index(ceil_div(extent, width));
-  if (whole > 0) e.loop(begin, extent % width == 0 ? end : min(end, whole), [&](Val tile) { descend(tile, width); });
-  if (extent % width != 0) e.when(e.index(whole) < end, [&] { descend(e.index(whole), extent % width); });
+  if (whole != 0) e.loop(begin, rest == 0 ? end : min(end, e.index(whole)), [&](Val tile) { descend(tile, width); });
+  if (rest == 0) return;
+  e.when(e.index(whole) < end, [&] {
+    if (rest.is_constant()) return descend(e.index(whole), rest.constant());
+    e.loop_over_vectors(rest, g.schedule.lanes, [&](Val first, const Piece& piece) {
+      walk(g, axis + 1, at.moved(axis, first + whole * width), {piece}, body);
+    });
+  });
 }
 
 void for_each_tile(const Generation& g, const GridBody& body) {
@@ -53,16 +60,24 @@ class Folder {
       for (size_t i = 0; i < values.size(); ++i) totals[i].set(combine(totals[i].get(), values[i]));
     };
 
-    const int64_t extent = reduction_.extents[axis];
-    const int64_t stride = reduction_.strides[axis];
+    const Dim extent = reduction_.extents[axis];
+    const Dim stride = reduction_.strides[axis];
     if (axis + 1 < reduction_.extents.size()) {
       e_.loop(extent, [&](Val i) { include(fold(input + i * stride, pieces, axis + 1)); });
     } else if (along) {
       const int64_t width = g_.schedule.panel_width();
-      e_.loop(extent / width, [&](Val i) { include(load_run(input + i * width, width)); });
-      include(load_run(input + extent / width * width, extent % width));
+      const Dim rest = floor_mod(extent, width);
+      const Ptr tail = input + (extent - rest);
+      e_.loop(floor_div(extent, width),
+              [&](Val i) { include(load_run(input + i * width, pieces_of(width, g_.schedule.lanes))); });
+      if (rest.is_constant()) {
+        include(load_run(tail, pieces_of(rest.constant(), g_.schedule.lanes)));
+      } else {
+        e_.loop_over_vectors(rest, g_.schedule.lanes,
+                             [&](Val first, const Piece& piece) { include(load_run(tail + first, {piece})); });
+      }
     } else {
-      const int64_t lane_stride = g_.kernel.operands[kInputOperand].strides[g_.schedule.vector_axis];
+      const Dim lane_stride = g_.kernel.operands[kInputOperand].strides[g_.schedule.vector_axis];
       e_.loop(extent, [&](Val i) {
         std::vector<Val> values;
         for (const Piece& piece : pieces) values.push_back(e_.load(input + i * stride, piece, lane_stride));
@@ -84,11 +99,9 @@ class Folder {
  private:
   Val combine(Val a, Val b) const { return e_.binary(reduction_.combiner, a, b); }
 
-  std::vector<Val> load_run(Ptr run, int64_t count) const {
+  std::vector<Val> load_run(Ptr run, const Pieces& pieces) const {
     std::vector<Val> values;
-    for (const Piece& piece : pieces_of(count, g_.schedule.lanes)) {
-      values.push_back(select(e_.lane_numbers(piece.lanes) < piece.count, e_.load(run, piece), identity_));
-    }
+    for (const Piece& piece : pieces) values.push_back(select(e_.mask(piece), e_.load(run, piece), identity_));
     return values;
   }
 

@@ -48,14 +48,18 @@ void Machine::prepare(llvm::Module& module) const {
   module.setDataLayout(machine_->createDataLayout());
 }
 
-void Machine::tidy(llvm::Module& module) const {
+void Machine::tidy(llvm::Module& module) const { run_passes(module, "function(mem2reg,early-cse,adce,simplifycfg)"); }
+
+void Machine::prune(llvm::Module& module) const { run_passes(module, "globaldce"); }
+
+void Machine::run_passes(llvm::Module& module, const char* passes) const {
   std::string problems;
   llvm::raw_string_ostream stream(problems);
   if (llvm::verifyModule(module, &stream)) internal_error(problems.c_str());
 
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-  LLVMErrorRef error = LLVMRunPasses(llvm::wrap(&module), "function(mem2reg,early-cse,adce,simplifycfg)",
-                                     reinterpret_cast<LLVMTargetMachineRef>(machine_.get()), options);
+  LLVMErrorRef error =
+      LLVMRunPasses(llvm::wrap(&module), passes, reinterpret_cast<LLVMTargetMachineRef>(machine_.get()), options);
   LLVMDisposePassBuilderOptions(options);
   if (error != nullptr) internal_error(llvm::toString(llvm::unwrap(error)).c_str());
 }

@@ -25,9 +25,12 @@ class Machine {
   void prepare(llvm::Module& module) const;
   /// Puts variables in registers and merges repeated work. The generators have done the rest.
   void tidy(llvm::Module& module) const;
+  /// Drops the functions that nothing uses.
+  void prune(llvm::Module& module) const;
   std::string emit(llvm::Module& module, llvm::CodeGenFileType type) const;
 
  private:
+  void run_passes(llvm::Module& module, const char* passes) const;
   std::shared_lock<std::shared_mutex> options_lock_;
   std::unique_ptr<llvm::TargetMachine> machine_;
 };

@@ -13,12 +13,16 @@ struct TileRun {
 };
 
 std::vector<TapGroup> tap_groups(const WindowAxis& window, int64_t first_x, int pixels) {
+  const auto reads_input = [&](int64_t position, int64_t tap) {
+    const int64_t source = position * window.stride + tap * window.dilation - window.pad.constant();
+    return !window.input_extent.is_constant() || (source >= 0 && source < window.input_extent.constant());
+  };
   std::vector<TapGroup> groups;
   for (int64_t tap = 0; tap < window.taps; ++tap) {
     int first = 0;
     int end = pixels;
-    while (first < end && !window.reads_input(first_x + first, tap)) ++first;
-    while (first < end && !window.reads_input(first_x + end - 1, tap)) --end;
+    while (first < end && !reads_input(first_x + first, tap)) ++first;
+    while (first < end && !reads_input(first_x + end - 1, tap)) --end;
     if (first == end) continue;
     if (!groups.empty() && groups.back() == TapGroup{tap - groups.back().taps, groups.back().taps, first, end}) {
       ++groups.back().taps;
@@ -44,7 +48,9 @@ std::vector<TileRun> tile_runs(const WindowAxis& window, const EvenSplit& tiles)
 }
 
 /// Division of numbers that are known not to be negative, which is cheaper.
-Val quotient(Val dividend, int64_t divisor) { return convert(convert(dividend, DType::u64) / divisor, DType::i64); }
+Val quotient(Val dividend, Dim divisor) {
+  return convert(convert(dividend, DType::u64) / convert(dividend.emitter->index(divisor), DType::u64), DType::i64);
+}
 
 class StencilLoops {
  public:
@@ -54,18 +60,17 @@ class StencilLoops {
         kernel_(g.kernel),
         stencil_(std::get<Stencil>(g.kernel.core)),
         body_(body),
-        tiles_(kernel_.extents[kernel_.x_axis()], g.schedule.pixels),
+        tiles_(tiles_per_row(kernel_, g.schedule)),
         origin_(e_, kernel_) {}
 
   void emit() const {
     if (!g_.schedule.split_rows) {
-      e_.loop(e_.first_task(), e_.end_task(), [&](Val line) { emit_row(line, e_.index(0), e_.index(tiles_.count)); });
+      e_.loop(e_.first_task(), e_.end_task(), [&](Val line) { emit_row(line, e_.index(0), e_.index(tiles_)); });
       return;
     }
-    const Val end_line = quotient(e_.end_task() + (tiles_.count - 1), tiles_.count);
-    e_.loop(quotient(e_.first_task(), tiles_.count), end_line, [&](Val line) {
-      emit_row(line, e_.first_task() - line * tiles_.count, e_.end_task() - line * tiles_.count);
-    });
+    const Val end_line = quotient(e_.end_task() + (tiles_ - 1), tiles_);
+    e_.loop(quotient(e_.first_task(), tiles_), end_line,
+            [&](Val line) { emit_row(line, e_.first_task() - line * tiles_, e_.end_task() - line * tiles_); });
   }
 
  private:
@@ -80,8 +85,8 @@ class StencilLoops {
 
   /// Lines count the rows of the first block, then those of the second, and so on.
   Row locate(Val line) const {
-    const int64_t rows = product(std::span(kernel_.extents).first(kernel_.x_axis()));
-    const Val block = block_count(kernel_, g_.schedule) > 1 ? quotient(line, rows) : e_.index(0);
+    const Dim rows = row_count(kernel_);
+    const Val block = block_count(kernel_, g_.schedule) != 1 ? quotient(line, rows) : e_.index(0);
     const WindowAxis& window = stencil_.vertical;
     Row row{origin_, line - block * rows, block, e_.index(0), e_.index(window.taps)};
 
@@ -96,7 +101,7 @@ class StencilLoops {
       rest = outer;
     }
     if (window.overhangs(kernel_.extents[kernel_.y_axis()])) {
-      const auto taps_above = [&](int64_t input_row) {
+      const auto taps_above = [&](Dim input_row) {
         const Val distance = max(e_.index(input_row + window.pad) - y * window.stride, 0);
         return quotient(distance + (window.dilation - 1), window.dilation);
       };
@@ -108,32 +113,58 @@ class StencilLoops {
 
   void emit_row(Val line, Val first_tile, Val end_tile) const {
     const Row row = locate(line);
-    for (const TileRun& run : tile_runs(stencil_.horizontal, tiles_)) {
+    const Dim width = kernel_.extents[kernel_.x_axis()];
+    if (!width.is_constant()) return emit_row_of_any_width(row, max(first_tile, 0), min(end_tile, e_.index(tiles_)));
+    for (const TileRun& run : tile_runs(stencil_.horizontal, EvenSplit(width.constant(), g_.schedule.pixels))) {
       e_.loop(max(first_tile, run.first_tile), min(end_tile, run.first_tile + run.count), [&](Val tile) {
         const Val x = (tile - run.first_tile) * run.pixels + run.first_x;
-        emit_panels(row, run, row.at.moved(kernel_.x_axis(), x), row.number * tiles_.count + tile);
+        emit_panels(row, run, row.at.moved(kernel_.x_axis(), x), row.number * tiles_ + tile);
       });
     }
   }
 
+  /// The same split as EvenSplit's.
+  void emit_row_of_any_width(const Row& row, Val first_tile, Val end_tile) const {
+    const Dim width = kernel_.extents[kernel_.x_axis()];
+    const Val size = e_.index(floor_div(width, tiles_));
+    const Val larger = e_.index(floor_mod(width, tiles_));
+    e_.loop(first_tile, end_tile, [&](Val tile) {
+      const Cursor at = row.at.moved(kernel_.x_axis(), tile * size + min(tile, larger));
+      const Val tile_size = size + convert(tile < larger, DType::i64);
+      for (int pixels = g_.schedule.pixels; pixels > 0; --pixels) {
+        TileRun run{.first_tile = 0, .count = 1, .first_x = 0, .pixels = pixels, .tap_groups = {}};
+        if (stencil_.horizontal.taps > 0) run.tap_groups.push_back({0, stencil_.horizontal.taps, 0, pixels});
+        e_.when(equal(tile_size, pixels), [&] { emit_panels(row, run, at, row.number * tiles_ + tile); });
+      }
+    });
+  }
+
   void emit_panels(const Row& row, const TileRun& run, const Cursor& at, Val number) const {
+    const int lanes = g_.schedule.lanes;
     const int64_t width = g_.schedule.panel_width();
-    const int64_t whole_panels = kernel_.extents.back() / width;
-    const int64_t rest = kernel_.extents.back() % width;
+    const Dim whole_panels = floor_div(kernel_.extents.back(), width);
+    const Dim rest = floor_mod(kernel_.extents.back(), width);
+    const Val whole = e_.index(whole_panels);
     const Val first = row.block * g_.schedule.panels_per_block;
     const Val end = first + g_.schedule.panels_per_block;
-    const auto emit_panel = [&](Val panel, int64_t channels) {
-      emit_tile(row, {at.moved(kernel_.channel_axis(), panel * width),
+    const auto emit_panel = [&](Val panel, Val channel, std::vector<Piece> pieces) {
+      emit_tile(row, {at.moved(kernel_.channel_axis(), channel),
                       run.pixels,
-                      pieces_of(channels, g_.schedule.lanes),
+                      std::move(pieces),
                       run.tap_groups,
                       {},
                       number,
                       row.block,
                       panel - first});
     };
-    if (whole_panels > 0) e_.loop(first, min(end, whole_panels), [&](Val panel) { emit_panel(panel, width); });
-    if (rest > 0) e_.when(e_.index(whole_panels) < end, [&] { emit_panel(e_.index(whole_panels), rest); });
+    if (whole_panels != 0)
+      e_.loop(first, min(end, whole), [&](Val panel) { emit_panel(panel, panel * width, pieces_of(width, lanes)); });
+    if (rest == 0) return;
+    e_.when(whole < end, [&] {
+      if (rest.is_constant()) return emit_panel(whole, whole * width, pieces_of(rest.constant(), lanes));
+      e_.loop_over_vectors(rest, lanes,
+                           [&](Val done, const Piece& piece) { emit_panel(whole, whole * width + done, {piece}); });
+    });
   }
 
   Val initial_sum(const Cursor& at, const Piece& piece) const {
@@ -151,7 +182,7 @@ class StencilLoops {
     }
 
     const WindowAxis& window = stencil_.vertical;
-    const int64_t weights_per_row = stencil_.horizontal.taps * stencil_.steps() * stencil_.group * tile.panel_width();
+    const Dim weights_per_row = stencil_.horizontal.taps * stencil_.steps() * stencil_.group * tile.panel_width();
     e_.loop(row.first_tap, row.end_tap, [&](Val tap) {
       const Ptr input = tile.at[kInputOperand] + (tap * (window.dilation * window.input_stride) + window.tap_offset(0));
       body_(tile, tap, input, stencil_.weighted() ? tile.at[kWeightsOperand] + tap * weights_per_row : Ptr{});
@@ -167,7 +198,7 @@ class StencilLoops {
   const Kernel& kernel_;
   const Stencil& stencil_;
   const TapRowBody& body_;
-  EvenSplit tiles_;
+  Dim tiles_;  // In a row.
   Cursor origin_;
 };
 

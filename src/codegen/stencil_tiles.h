@@ -2,7 +2,8 @@
 // row, panels of channels.
 //
 // Padding is never read. Rows above and below the image shorten the loop over the taps at run time; tiles that
-// overhang its sides get code of their own, which leaves the missing taps out.
+// overhang its sides get code of their own, which leaves the missing taps out. A row whose width only the run knows
+// has no overhang, and code for each size of tile.
 #pragma once
 
 #include "codegen/generators.h"

@@ -96,15 +96,16 @@ StepEmitter::StepEmitter(Emitter& emitter, const Kernel& kernel)
 
 Val StepEmitter::gather(const Step& step, const Cursor& at, int axis, Piece piece, Val index) const {
   index = convert(index, DType::i64);
-  if (step.index_limit > 0) {
-    const Val outside = emitter_.integer(DType::u64, step.index_limit) <= convert(index, DType::u64);
+  if (step.index_limit != 0) {
+    const Val outside = convert(emitter_.index(step.index_limit), DType::u64) <= convert(index, DType::u64);
     bad_index_.set(bad_index_.get() | emitter_.any(outside));
     index = select(outside, index.like(0), index);
   }
   const Ptr data = at[step.operand];
-  const int64_t stride = at.stride(step.operand, axis);
+  const Dim stride = at.stride(step.operand, axis);
   if (index.lanes == 1) return emitter_.load(data + index * step.stride, piece, stride);
 
+  if (piece.is_limited()) return emitter_.gather(data, piece, stride, index * step.stride);
   Val result = emitter_.splat(emitter_.constant(step.dtype, 0), piece.lanes);
   for (int i = 0; i < piece.count; ++i) {
     const Ptr element = data + (piece.start + i) * stride + emitter_.lane(index, i) * step.stride;

@@ -45,7 +45,8 @@ class WindowTile {
     for (const TapGroup& group : groups) {
       for (int64_t tap = group.first_tap; tap < group.first_tap + group.taps; ++tap) {
         for (int pixel = group.first_pixel; pixel < group.end_pixel; ++pixel) {
-          uses_by_column[pixel * window_.stride + tap * window_.dilation - window_.pad].push_back({pixel, tap});
+          uses_by_column[pixel * window_.stride + tap * window_.dilation - window_.pad.constant()].push_back(
+              {pixel, tap});
         }
       }
     }
@@ -85,7 +86,7 @@ class WindowTile {
   const Stencil& stencil_;
   const WindowAxis& window_;
   const Tile& tile_;
-  int64_t channel_stride_;
+  Dim channel_stride_;
 };
 
 }  // namespace

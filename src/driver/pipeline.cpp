@@ -32,16 +32,26 @@ void refuse_blockers(const Imported& imported) {
   unsupported("{} cannot be compiled:{}", counted(imported.blockers.size(), "node"), lines);
 }
 
+void find_kernel_limits(const Graph& graph, std::map<int64_t, std::string>& reasons) {
+  for (const Node& node : graph.nodes()) {
+    const std::optional<std::string> reason = why_not_compilable(graph, node);
+    if (reason && !node.provenance.empty()) reasons.emplace(node.provenance.back(), *reason);
+    for (const Graph& region : node.regions) find_kernel_limits(region, reasons);
+  }
+}
+
+void require_static(const Module& module) {
+  for (const Function& function : module.functions) {
+    if (const std::optional<std::string> reason = why_not_static(module, function))
+      unsupported("the static executor cannot run this model, but the dynamic one can: {}", *reason);
+  }
+}
+
 /// Adds the nodes that imported well but have no kernels, so that all blockers are reported together.
 Imported with_kernel_limits(Imported imported) {
   std::map<int64_t, std::string> reasons;
   for (const Blocker& blocker : imported.blockers) reasons.emplace(blocker.source, blocker.reason);
-  for (const Function& function : imported.module.functions) {
-    for (const Node& node : function.body.nodes()) {
-      const std::optional<std::string> reason = why_not_compilable(function.body, node);
-      if (reason && !node.provenance.empty()) reasons.emplace(node.provenance.back(), *reason);
-    }
-  }
+  for (const Function& function : imported.module.functions) find_kernel_limits(function.body, reasons);
   imported.blockers.clear();
   for (const auto& [source, reason] : reasons) imported.blockers.push_back({source, reason});
   return imported;
@@ -128,9 +138,13 @@ const Module& Compilation::optimized() {
 const Plan& Compilation::plan() {
   if (plan_) return *plan_;
   const Module& module = optimized();
-  const PlanOptions choices{options_.enables("fuse"), options_.enables("assemble_in_place"),
-                            options_.enables("reuse_memory"), options_.enables("overwrite_inputs"),
-                            options_.enables("prefetch_weights")};
+  if (options_.executor == "static") named([&] { require_static(module); });
+  const PlanOptions choices{options_.enables("fuse"),
+                            options_.enables("assemble_in_place"),
+                            options_.enables("reuse_memory"),
+                            options_.enables("overwrite_inputs"),
+                            options_.enables("prefetch_weights"),
+                            options_.executor == "dynamic"};
   const Plan& result = plan_.emplace(named([&] { return make_plan(module, target_, choices); }));
   log_.finished("plan", "txt", [&] { return to_string(result); });
   return result;

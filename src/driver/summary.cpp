@@ -39,10 +39,13 @@ void add_plan(Json& summary, const Plan& plan) {
       continue;
     }
     const Kernel& kernel = plan.kernels[launch.kernel].kernel;
-    flops = checked_add(flops, operation_count(kernel));
-    launches.push_back(
-        {{"kernel", family_name(kernel)}, {"flops", operation_count(kernel)}, {"nodes", launch.provenance}});
+    // Work that depends on run-time shapes is not counted.
+    const int64_t operations = launch.operations.is_constant() ? launch.operations.constant() : 0;
+    flops = checked_add(flops, operations);
+    launches.push_back({{"kernel", family_name(kernel)}, {"flops", operations}, {"nodes", launch.provenance}});
   }
+  summary["executor"] = plan.entries.front().dynamic ? "dynamic" : "static";
+  summary["pool_blocks"] = plan.pool_blocks;
   summary["flops"] = flops;
   summary["weight_bytes"] = plan.weights_size;
   summary["scratch_bytes"] = plan.scratch_size;

@@ -7,6 +7,11 @@
 namespace kiln {
 namespace {
 
+Value number(Builder& b, Dim dim, DType dtype) {
+  if (dim.is_constant()) return b.scalar(dtype, static_cast<double>(dim.constant()));
+  return b.reshape(b.cast(b.emit(Op::extents, {}, ShapeAttrs{{dim}}), dtype), {});
+}
+
 Value subtract_max(Builder& b, Value x, const Ints& axes) {
   return b.apply(Op::sub, {x, b.reduce(Op::reduce_max, x, axes)});
 }
@@ -27,8 +32,7 @@ Value mean(Builder& b, Value x, const Ints& axes) {
   Shape reduced(b.rank(x), 1);
   for (const int64_t axis : axes) reduced[axis] = b.shape(x)[axis];
   const Value sum = b.reduce(Op::reduce_sum, x, axes);
-  if (is_static(reduced)) return b.apply(Op::div, sum, static_cast<double>(element_count(reduced).constant()));
-  return b.apply(Op::div, {sum, b.reduce(Op::reduce_sum, b.filled(b.dtype(x), reduced, 1), axes)});
+  return b.apply(Op::div, {sum, number(b, element_count(reduced), b.dtype(x))});
 }
 
 Value avg_pool(Builder& b, Value x, const WindowAttrs& window) {
@@ -40,10 +44,14 @@ Value avg_pool(Builder& b, Value x, const WindowAttrs& window) {
   return b.apply(Op::div, {sum, b.emit(Op::sum_pool, {ones}, window)});
 }
 
-Value resize_axis(Builder& b, Value x, const ResizeAttrs& resize, int64_t axis) {
-  const int64_t input_extent = b.shape(x)[axis].constant();
-  const int64_t output_extent = resize.size[axis - 1].constant();
-  if (input_extent == output_extent) return x;
+/// For each position of a resized axis: the two that it lies between, and how far past the first.
+struct Samples {
+  Value below;
+  Value above;
+  Value fraction;
+};
+
+Samples sample(Builder& b, const ResizeAttrs& resize, int64_t input_extent, int64_t output_extent, DType dtype) {
   const auto index = [&](double position) {
     return std::clamp<int64_t>(static_cast<int64_t>(position), 0, input_extent - 1);
   };
@@ -55,14 +63,43 @@ Value resize_axis(Builder& b, Value x, const ResizeAttrs& resize, int64_t axis) 
     above.push_back(index(std::ceil(position)));
     fractions.push_back(position - std::floor(position));
   }
-  const Value first = b.gather(x, below, axis);
-  if (resize.sampling != Sampling::linear) return first;
+  return {b.constant(Tensor::of_integers(DType::i32, {output_extent}, below)),
+          b.constant(Tensor::of_integers(DType::i32, {output_extent}, above)),
+          b.constant(Tensor::of_reals(dtype, {output_extent}, fractions))};
+}
 
-  Ints along_axis(4, 1);
-  along_axis[axis] = output_extent;
-  const Value fraction = b.constant(Tensor::of_reals(b.dtype(x), along_axis, fractions));
-  const Value rise = b.apply(Op::sub, {b.gather(x, above, axis), first});
-  return b.apply(Op::add, {first, b.apply(Op::mul, {rise, fraction})});
+/// The arithmetic of `resize_coordinates` and `sample`, left to the run.
+Samples sample_at_run_time(Builder& b, const ResizeAttrs& resize, Dim input_extent, Dim output_extent, DType dtype) {
+  const Dim inset = resize.coordinates == Coordinates::align_corners ? min(max(output_extent - 1, 0), 1) : 0;
+  const Value scale =
+      b.apply(Op::div, {number(b, input_extent - inset, DType::f32), number(b, output_extent - inset, DType::f32)});
+  const double shift = resize.coordinates == Coordinates::half_pixel ? 0.5 : 0;
+  const Value counts = b.emit(Op::cumulative_sum, {b.filled(DType::i32, {output_extent}, 1)}, AxisAttrs{0});
+  const Value centres = b.apply(Op::add, b.cast(counts, DType::f32), shift - 1);
+  const Value position = b.apply(Op::sub, b.apply(Op::mul, {centres, scale}), shift);
+  Value below = b.apply(Op::floor, {position});
+  const Value fraction = b.apply(Op::sub, {position, below});
+  if (resize.sampling == Sampling::round_half_up)
+    below = b.apply(Op::select, {b.apply(Op::less, fraction, 0.5), below, b.apply(Op::add, below, 1)});
+  const auto index = [&](Value place) {
+    return b.apply(Op::min, {b.apply(Op::max, b.cast(place, DType::i32), 0), number(b, input_extent - 1, DType::i32)});
+  };
+  return {index(below), index(b.apply(Op::ceil, {position})), b.cast(fraction, dtype)};
+}
+
+Value resize_axis(Builder& b, Value x, const ResizeAttrs& resize, int64_t axis) {
+  const Dim from = b.shape(x)[axis];
+  const Dim to = resize.size[axis - 1];
+  if (from == to) return x;
+  const DType dtype = resize.sampling == Sampling::linear ? b.dtype(x) : DType::f32;
+  const Samples samples = is_static({from, to}) ? sample(b, resize, from.constant(), to.constant(), dtype)
+                                                : sample_at_run_time(b, resize, from, to, dtype);
+  const Value first = b.gather(x, samples.below, axis);
+  if (resize.sampling != Sampling::linear) return first;
+  Shape along_axis(4, 1);
+  along_axis[axis] = to;
+  const Value rise = b.apply(Op::sub, {b.gather(x, samples.above, axis), first});
+  return b.apply(Op::add, {first, b.apply(Op::mul, {rise, b.reshape(samples.fraction, along_axis)})});
 }
 
 Value below_zero(Builder& b, Value x, Value replacement) {

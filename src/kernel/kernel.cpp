@@ -8,6 +8,8 @@
 namespace kiln {
 namespace {
 
+constexpr double kTypicalSymbol = 224;
+
 std::string to_string(const Step& step) {
   const std::string arguments = join(step.arguments, ",", [](int argument) { return fmt::format("${}", argument); });
   const std::string_view dtype = name_of(step.dtype);
@@ -16,7 +18,8 @@ std::string to_string(const Step& step) {
     case Step::Kind::literal: return fmt::format("{}:{}", step.number, dtype);
     case Step::Kind::load: return fmt::format("#{}", step.operand);
     case Step::Kind::gather:
-      return fmt::format("#{}[{}*{} below {}]", step.operand, arguments, step.stride, step.index_limit);
+      return fmt::format("#{}[{}*{} below {}]", step.operand, arguments, step.stride.to_string(),
+                         step.index_limit.to_string());
     case Step::Kind::apply: break;
   }
   const std::string variant =
@@ -27,8 +30,8 @@ std::string to_string(const Step& step) {
 }
 
 std::string to_string(const WindowAxis& axis) {
-  return fmt::format("(input {}*{}, taps {}, stride {}, dilation {}, pad {})", axis.input_extent, axis.input_stride,
-                     axis.taps, axis.stride, axis.dilation, axis.pad);
+  return fmt::format("(input {}*{}, taps {}, stride {}, dilation {}, pad {})", axis.input_extent.to_string(),
+                     axis.input_stride.to_string(), axis.taps, axis.stride, axis.dilation, axis.pad.to_string());
 }
 
 std::string core_text(const Kernel& kernel) {
@@ -40,14 +43,25 @@ std::string core_text(const Kernel& kernel) {
                         },
                         [](const Stencil& core) {
                           return fmt::format(" y{} x{} depth {}*{} by {}, weights less {}{}", to_string(core.vertical),
-                                             to_string(core.horizontal), core.depth, core.depth_stride, core.group,
-                                             core.weight_zero_point, core.biased ? " biased" : "");
+                                             to_string(core.horizontal), core.depth.to_string(),
+                                             core.depth_stride.to_string(), core.group, core.weight_zero_point,
+                                             core.biased ? " biased" : "");
                         },
                     },
                     kernel.core);
 }
 
 }  // namespace
+
+Dim product(std::span<const Dim> factors) { return element_count({factors.begin(), factors.end()}); }
+
+Shape dense_strides(std::span<const Dim> extents) {
+  Shape strides(extents.size(), 1);
+  for (size_t axis = extents.size(); axis > 1; --axis) strides[axis - 2] = strides[axis - 1] * extents[axis - 1];
+  return strides;
+}
+
+double typical(Dim dim) { return dim.range({}, {kTypicalSymbol, kTypicalSymbol}).high; }
 
 std::string_view family_name(const Kernel& kernel) {
   if (std::holds_alternative<Map>(kernel.core)) return "map";
@@ -56,14 +70,43 @@ std::string_view family_name(const Kernel& kernel) {
   return kStencilNames[static_cast<size_t>(std::get<Stencil>(kernel.core).kind)];
 }
 
-int64_t operation_count(const Kernel& kernel) {
+Dim operation_count(const Kernel& kernel) {
   const Overloaded per_element{
-      [&](const Map&) -> int64_t { return std::ranges::count(kernel.steps, Step::Kind::apply, &Step::kind); },
+      [&](const Map&) -> Dim { return std::ranges::count(kernel.steps, Step::Kind::apply, &Step::kind); },
       [](const Reduction& reduction) { return product(reduction.extents); },
       [](const Stencil& stencil) { return stencil.filter_size() * (stencil.weighted() ? 2 : 1); },
   };
-  return checked_mul(product(kernel.extents), std::visit(per_element, kernel.core));
+  return product(kernel.extents) * std::visit(per_element, kernel.core);
 }
+
+Shape take_arguments(Kernel& kernel) {
+  Shape arguments;
+  const auto take = [&](Dim& dim) {
+    if (dim.is_constant()) return;
+    const auto index = std::ranges::find(arguments, dim) - arguments.begin();
+    if (index == std::ssize(arguments)) arguments.push_back(dim);
+    dim = Dim::symbol(fmt::format("a{}", index));
+  };
+  std::ranges::for_each(kernel.extents, take);
+  for (Operand& operand : kernel.operands) std::ranges::for_each(operand.strides, take);
+  for (Step& step : kernel.steps) {
+    take(step.stride);
+    take(step.index_limit);
+  }
+  if (auto* reduction = std::get_if<Reduction>(&kernel.core)) {
+    std::ranges::for_each(reduction->extents, take);
+    std::ranges::for_each(reduction->strides, take);
+  } else if (auto* stencil = std::get_if<Stencil>(&kernel.core)) {
+    for (WindowAxis* axis : {&stencil->vertical, &stencil->horizontal}) {
+      for (Dim* dim : {&axis->input_extent, &axis->input_stride, &axis->pad}) take(*dim);
+    }
+    take(stencil->depth);
+    take(stencil->depth_stride);
+  }
+  return arguments;
+}
+
+int argument_index(std::string_view symbol) { return std::stoi(std::string(symbol.substr(1))); }
 
 std::string to_string(const Kernel& kernel) {
   const std::string operands = join(kernel.operands, " ", [](const Operand& operand) {

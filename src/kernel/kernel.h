@@ -1,4 +1,5 @@
-// What a kernel computes, as plain data. Two launches with equal descriptions share one piece of code.
+// What a kernel computes, as plain data. Two launches with equal descriptions share one piece of code. An extent or a
+// stride that is a constant is compiled in; the others are arguments.
 #pragma once
 
 #include <array>
@@ -10,10 +11,15 @@
 
 namespace kiln {
 
+Dim product(std::span<const Dim> factors);
+Shape dense_strides(std::span<const Dim> extents);
+/// A likely value, for choices that change the speed alone.
+double typical(Dim dim);
+
 /// An array as the kernel sees it: a pointer given at launch, and a stride for each axis of the iteration.
 struct Operand {
   DType dtype;
-  Ints strides;  ///< In elements. 0 repeats a value along the axis.
+  Shape strides;  ///< In elements. 0 repeats a value along the axis.
 };
 
 /// One instruction of the elementwise program that ends every kernel.
@@ -34,8 +40,8 @@ struct Step {
   int highest_shift = 30;  ///< Of a rescale. If it is below 30, all shifts are known to be valid.
   double number = 0;
   int operand = 0;
-  int64_t stride = 0;
-  int64_t index_limit = 0;  ///< A gather fails unless its index is in [0, limit); 0 if that is already known.
+  Dim stride = 0;
+  Dim index_limit = 0;  ///< A gather fails unless its index is in [0, limit); 0 if that is already known.
 };
 
 /// No core: the steps alone give each element.
@@ -44,28 +50,25 @@ struct Map {};
 /// Folds the input over further axes, which the iteration lacks.
 struct Reduction {
   Op combiner;
-  Ints extents;
-  Ints strides;
+  Shape extents;
+  Shape strides;
 };
 
 /// Tap t at position p reads the input at p * stride + t * dilation - pad, and nothing if that is outside it.
 struct WindowAxis {
-  int64_t input_extent = 1;
-  int64_t input_stride = 0;  ///< In elements.
+  Dim input_extent = 1;
+  Dim input_stride = 0;  ///< In elements.
   int64_t taps = 1;
   int64_t stride = 1;
   int64_t dilation = 1;
-  int64_t pad = 0;
+  Dim pad = 0;
 
   /// In elements, from where the input's operand points at any position.
-  int64_t tap_offset(int64_t tap) const { return (tap * dilation - pad) * input_stride; }
-  bool reads_input(int64_t position, int64_t tap) const {
-    const int64_t source = position * stride + tap * dilation - pad;
-    return source >= 0 && source < input_extent;
-  }
-  /// Whether some tap falls outside the input at one of the first `positions` positions.
-  bool overhangs(int64_t positions) const {
-    return taps > 0 && !(reads_input(0, 0) && reads_input(positions - 1, taps - 1));
+  Dim tap_offset(int64_t tap) const { return (tap * dilation - pad) * input_stride; }
+  /// Whether some tap may fall outside the input at one of the first `positions` positions.
+  bool overhangs(Dim positions) const {
+    const Dim last = (positions - 1) * stride + (taps - 1) * dilation - pad;
+    return taps > 0 && !(always_at_most(pad, 0) && always_at_most(last, input_extent - 1));
   }
 };
 
@@ -80,9 +83,9 @@ struct Stencil {
 
   Kind kind;
   WindowAxis vertical{};
-  WindowAxis horizontal{};
-  int64_t depth = 1;
-  int64_t depth_stride = 0;
+  WindowAxis horizontal{};  ///< Its pad is constant. Unless its input extent is too, no tap may fall outside.
+  Dim depth = 1;
+  Dim depth_stride = 0;
   bool biased = false;  ///< Sums start from the bias operand, not from zero.
   /// One step along the depth takes this many neighbouring inputs. The last step may read beyond the depth.
   int64_t group = 1;
@@ -90,9 +93,9 @@ struct Stencil {
 
   bool weighted() const { return kind == Kind::contraction || kind == Kind::depthwise; }
   /// The number of weights of one output channel.
-  int64_t filter_size() const { return vertical.taps * horizontal.taps * depth; }
-  int64_t steps() const { return ceil_div(depth, group); }
-  int64_t packed_filter_size() const { return vertical.taps * horizontal.taps * steps() * group; }
+  Dim filter_size() const { return vertical.taps * horizontal.taps * depth; }
+  Dim steps() const { return ceil_div(depth, group); }
+  Dim packed_filter_size() const { return vertical.taps * horizontal.taps * steps() * group; }
 };
 
 /// The places in `Kernel::operands`. Those that a core lacks are left out; the steps' operands follow.
@@ -103,7 +106,7 @@ constexpr int kBiasOperand = 3;
 
 /// For each point of the iteration: runs the core, then the steps, and stores the last step in the output.
 struct Kernel {
-  Ints extents;
+  Shape extents;
   std::vector<Operand> operands;
   std::variant<Map, Reduction, Stencil> core;
   std::vector<Step> steps;
@@ -118,7 +121,12 @@ struct Kernel {
 std::string_view family_name(const Kernel& kernel);
 
 /// The arithmetic operations of the core, counting padding as if it were computed; for a map, its steps.
-int64_t operation_count(const Kernel& kernel);
+Dim operation_count(const Kernel& kernel);
+
+/// Replaces each dimension that is not constant by the symbol of an argument. Returns what the arguments stand for.
+Shape take_arguments(Kernel& kernel);
+/// The position among the arguments that one of those symbols names.
+int argument_index(std::string_view symbol);
 
 /// The whole description on one line: equal text means equal kernels.
 std::string to_string(const Kernel& kernel);

@@ -2,16 +2,21 @@
 
 namespace kiln {
 
-int64_t block_count(const Kernel& stencil, const Schedule& schedule) {
+Dim row_count(const Kernel& stencil) { return product(std::span(stencil.extents).first(stencil.x_axis())); }
+
+Dim tiles_per_row(const Kernel& stencil, const Schedule& schedule) {
+  return ceil_div(stencil.extents[stencil.x_axis()], schedule.pixels);
+}
+
+Dim block_count(const Kernel& stencil, const Schedule& schedule) {
   return ceil_div(stencil.extents.back(), schedule.panel_width() * schedule.panels_per_block);
 }
 
-int64_t task_count(const ScheduledKernel& scheduled) {
+Dim task_count(const ScheduledKernel& scheduled) {
   const auto& [kernel, schedule] = scheduled;
   if (std::holds_alternative<Stencil>(kernel.core)) {
-    const int64_t rows = product(std::span(kernel.extents).first(kernel.x_axis()));
-    const int64_t tiles = schedule.split_rows ? EvenSplit(kernel.extents[kernel.x_axis()], schedule.pixels).count : 1;
-    return block_count(kernel, schedule) * rows * tiles;
+    return block_count(kernel, schedule) * row_count(kernel) *
+           (schedule.split_rows ? tiles_per_row(kernel, schedule) : 1);
   }
   const bool tiled = schedule.vector_axis == 0 && !schedule.vectors_along_reduction;
   return ceil_div(kernel.extents[0], tiled ? schedule.panel_width() : 1);

@@ -42,10 +42,12 @@ struct EvenSplit {
   int64_t start_of(int64_t tile) const { return tile * size + std::min(tile, larger); }
 };
 
-int64_t block_count(const Kernel& stencil, const Schedule& schedule);
+Dim row_count(const Kernel& stencil);
+Dim tiles_per_row(const Kernel& stencil, const Schedule& schedule);
+Dim block_count(const Kernel& stencil, const Schedule& schedule);
 
 /// A launch covers tasks [0, task_count). Tasks are independent, and any range of them may run on any thread.
-int64_t task_count(const ScheduledKernel& scheduled);
+Dim task_count(const ScheduledKernel& scheduled);
 
 std::string to_string(const ScheduledKernel& scheduled);
 

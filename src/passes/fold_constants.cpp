@@ -1,4 +1,5 @@
 #include "interpret/interpreter.h"
+#include "interpret/symbolic.h"
 #include "passes/passes.h"
 #include "passes/rewriter.h"
 
@@ -32,6 +33,17 @@ std::optional<Value> fold(Rewriter& rewriter, const Node& node) {
 
 }  // namespace
 
-Graph fold_constants(const Graph& graph) { return rewrite(graph, fold); }
+Graph fold_constants(const Graph& graph) {
+  std::map<const Graph*, SymbolicEvaluator> evaluators;
+  return rewrite(graph, [&](Rewriter& rewriter, const Node& node) -> std::optional<Value> {
+    if (const std::optional<Value> folded = fold(rewriter, node); folded || node.op == Op::constant) return folded;
+    // The static extents of a shape that is not.
+    SymbolicEvaluator& evaluator = evaluators.try_emplace(&rewriter.old_graph(), rewriter.old_graph()).first->second;
+    const std::optional<Shape> dims = evaluator.all_elements(rewriter.old_node().output());
+    if (!dims || !is_static(*dims) || !node.regions.empty()) return std::nullopt;
+    const Type& type = rewriter.result_type();
+    return rewriter.constant(Tensor::of_integers(type.dtype, type.extents(), to_extents(*dims)));
+  });
+}
 
 }  // namespace kiln

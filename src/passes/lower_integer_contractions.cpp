@@ -102,7 +102,9 @@ class ContractionLowering {
     Shape result(shape.begin(), kWindowed ? shape.begin() : shape.end() - 2);
     result.insert(result.end(), {1, shape[channel_axis()]});
     const Value sums = r_.reshape(r_.reduce(Op::reduce_sum, r_.cast(weights, DType::i32), axes), result);
-    return r_.apply(Op::add, sums, -zero_point * static_cast<double>(count.constant()));
+    if (count.is_constant()) return r_.apply(Op::add, sums, -zero_point * static_cast<double>(count.constant()));
+    const Value total = r_.emit(Op::extents, {}, ShapeAttrs{{count * static_cast<int64_t>(zero_point)}});
+    return r_.apply(Op::sub, {sums, r_.cast(total, DType::i32)});
   }
 
   Rewriter& r_;

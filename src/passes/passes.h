@@ -22,7 +22,8 @@ Graph fold_scales(const Graph& graph);
 Graph fold_pads(const Graph& graph);
 
 /// Rewrites the few windows that the kernels do badly or not at all: depthwise convolutions get one filter a
-/// channel, and very wide windows get their padding as a separate node.
+/// channel, and very wide windows, and rows whose width only the run knows, get the padding at their sides as a
+/// separate node.
 Graph normalize_windows(const Graph& graph);
 
 /// Makes one table of each chain of operators that leads from an 8-bit value to another, unless plain integer
@@ -40,7 +41,7 @@ Graph store_in_readers_form(const Graph& graph);
 /// Turns each table into a gather from a constant.
 Graph lower_tables(const Graph& graph);
 
-/// Drops nodes that neither reach an output nor write state.
+/// Drops nodes that neither reach an output nor have an effect, and the values of branches and loops that do not.
 Graph remove_dead_code(const Graph& graph);
 
 }  // namespace kiln

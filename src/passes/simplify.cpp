@@ -137,7 +137,11 @@ Result simplify_node(Rewriter& r, const Node& node) {
     case Op::transpose: return transpose(r, x, node.attrs<AxesAttrs>().axes);
     case Op::max_pool:
     case Op::sum_pool: return pool(r, node);
-    case Op::slice: return node.attrs<SliceAttrs>().steps == Ints(r.rank(x), 1) ? unchanged : std::nullopt;
+    case Op::slice: {
+      const auto& slice = node.attrs<SliceAttrs>();
+      return slice.steps == Ints(r.rank(x), 1) && slice.starts == Shape(r.rank(x), 0) ? unchanged : std::nullopt;
+    }
+    case Op::ensure_shape:
     case Op::cast:
     case Op::broadcast:
     case Op::pad:

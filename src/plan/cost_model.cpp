@@ -12,13 +12,21 @@ constexpr double kMultiplyAddsPerCycle = 2;
 constexpr double kLoadsPerCycle = 2;
 constexpr double kMultiplyAddLatency = 4;
 constexpr double kLevel2BytesPerCycle = 24;
-constexpr double kCyclesToJoinThreads = 5000;
+constexpr int64_t kCyclesToJoinThreads = 5000;
 
 constexpr int kNarrowestVector = 4;
 constexpr int kMostVectors = 8;
 constexpr int kMostPixels = 14;
+/// A row whose width only the run knows needs code for every size of tile up to the largest.
+constexpr int kMostPixelsOfAnyWidth = 8;
+/// Such a row's tile has to suit all of these, the narrow ones most.
+constexpr std::array<int64_t, 3> kCommonWidths = {7, 14, 48};
 /// With fewer rows than this, threads could not share them evenly.
 constexpr int64_t kFewRows = 12;
+
+int64_t likely(Dim extent) {
+  return extent.is_constant() ? extent.constant() : static_cast<int64_t>(std::clamp(typical(extent), 32.0, 1024.0));
+}
 
 /// The narrowest vector that holds `extent` elements, or else the widest there is.
 int lanes_for(int64_t extent, const Target& target) {
@@ -35,19 +43,21 @@ Schedule schedule_grid(const Kernel& kernel, const Target& target) {
   Schedule schedule;
   schedule.vector_axis = kernel.rank() - 1;
   const bool costly = std::ranges::any_of(kernel.steps, is_costly);
-  if (costly && kernel.extents.back() < kNarrowestVector) {
+  if (costly && likely(kernel.extents.back()) < kNarrowestVector) {
     // Filling the lanes one by one from a longer axis beats leaving them empty.
-    schedule.vector_axis = static_cast<int>(std::ranges::max_element(kernel.extents) - kernel.extents.begin());
+    schedule.vector_axis =
+        static_cast<int>(std::ranges::max_element(kernel.extents, {}, likely) - kernel.extents.begin());
   }
-  int64_t extent = kernel.extents[schedule.vector_axis];
+  int64_t extent = likely(kernel.extents[schedule.vector_axis]);
   schedule.vectors = costly ? 1 : 2;
 
   if (const auto* reduction = std::get_if<Reduction>(&kernel.core)) {
     const bool across_is_dense =
         extent >= kNarrowestVector && kernel.operands[kInputOperand].strides[schedule.vector_axis] == 1;
-    const bool along_is_dense = reduction->extents.back() >= target.vectors.lanes() && reduction->strides.back() == 1;
+    const bool along_is_dense =
+        likely(reduction->extents.back()) >= target.vectors.lanes() && reduction->strides.back() == 1;
     schedule.vectors_along_reduction = along_is_dense && !across_is_dense;
-    if (schedule.vectors_along_reduction) extent = reduction->extents.back();
+    if (schedule.vectors_along_reduction) extent = likely(reduction->extents.back());
     schedule.vectors = 4;
   }
   schedule.lanes = lanes_for(extent, target);
@@ -70,7 +80,7 @@ class TileModel {
       : stencil_(std::get<Stencil>(kernel.core)),
         target_(target),
         width_(kernel.extents[kernel.x_axis()]),
-        channels_(kernel.extents.back()),
+        channels_(likely(kernel.extents.back())),
         lanes_(lanes_for(channels_, target)),
         weight_size_(weight_size(kernel)),
         integer_(!is_float(kernel.operands[kInputOperand].dtype)),
@@ -80,9 +90,11 @@ class TileModel {
     Schedule schedule{.lanes = lanes_};
     double fewest = std::numeric_limits<double>::infinity();
     for (int vectors = 1; vectors <= std::min<int64_t>(kMostVectors, ceil_div(channels_, lanes_)); ++vectors) {
-      for (int pixels = 1; pixels <= std::min<int64_t>(most_pixels(), width_); ++pixels) {
+      for (int pixels = 1;
+           pixels <= std::min<int64_t>(most_pixels(), width_.is_constant() ? width_.constant() : kMostPixelsOfAnyWidth);
+           ++pixels) {
         if (registers(pixels, vectors) > target_.vectors.registers) break;
-        if (const double cycles = row_cycles(pixels, vectors); cycles < fewest) {
+        if (const double cycles = cost(pixels, vectors); cycles < fewest) {
           fewest = cycles;
           schedule.pixels = pixels;
           schedule.vectors = vectors;
@@ -142,7 +154,7 @@ class TileModel {
       latency *= taps;
       weight_bytes = 0;
     }
-    if (channels_ * stencil_.filter_size() * weight_size_ <= target_.caches.level1 / 2) weight_bytes = 0;
+    if (channels_ * likely(stencil_.filter_size()) * weight_size_ <= target_.caches.level1 / 2) weight_bytes = 0;
     const double bound =
         std::max({(arithmetic + preparation / 2) / kMultiplyAddsPerCycle, loads / kLoadsPerCycle, latency});
     // Work on other units overlaps with the bottleneck, but never entirely.
@@ -151,19 +163,26 @@ class TileModel {
 
   double tile_cycles(int64_t pixels, int64_t vectors) const {
     if (vectors == 0) return 0;
-    const auto steps =
-        static_cast<double>(contracts() ? stencil_.packed_filter_size() / stencil_.group : stencil_.vertical.taps);
+    const auto steps = static_cast<double>(contracts() ? likely(stencil_.packed_filter_size()) / stencil_.group
+                                                       : stencil_.vertical.taps);
     const double overhead = 8 + static_cast<double>(pixels * vectors) * epilogue_steps_ / 4;
     return steps * step_cycles(static_cast<double>(pixels), static_cast<double>(vectors)) + overhead;
   }
 
-  double row_cycles(int pixels, int vectors) const {
+  double cost(int pixels, int vectors) const {
+    if (width_.is_constant()) return row_cycles(width_.constant(), pixels, vectors);
+    double sum = 0;
+    for (const int64_t width : kCommonWidths) sum += row_cycles(width, pixels, vectors) / static_cast<double>(width);
+    return sum;
+  }
+
+  double row_cycles(int64_t width, int pixels, int vectors) const {
     const int64_t all_vectors = ceil_div(channels_, lanes_);
     const int64_t whole_panels = all_vectors / vectors;
     const auto across_channels = [&](int64_t size) {
       return static_cast<double>(whole_panels) * tile_cycles(size, vectors) + tile_cycles(size, all_vectors % vectors);
     };
-    const EvenSplit tiles(width_, pixels);
+    const EvenSplit tiles(width, pixels);
     const double cycles = static_cast<double>(tiles.larger) * across_channels(tiles.size + 1) +
                           static_cast<double>(tiles.count - tiles.larger) * across_channels(tiles.size);
     // A cache line that two panels share may be gone by the time that the second needs it.
@@ -175,7 +194,7 @@ class TileModel {
 
   const Stencil& stencil_;
   const Target& target_;
-  int64_t width_;
+  Dim width_;
   int64_t channels_;
   int lanes_;
   int64_t weight_size_;
@@ -186,23 +205,24 @@ class TileModel {
 Schedule schedule_stencil(const Kernel& kernel, const Target& target) {
   const auto& stencil = std::get<Stencil>(kernel.core);
   Schedule schedule = TileModel(kernel, target).best();
-  const int64_t rows = product(std::span(kernel.extents).first(kernel.x_axis()));
-  const int64_t tiles_per_row = EvenSplit(kernel.extents[kernel.x_axis()], schedule.pixels).count;
-  const int64_t panels = ceil_div(kernel.extents.back(), schedule.panel_width());
-  schedule.split_rows = rows < kFewRows && tiles_per_row > 1;
+  const int64_t rows = likely(row_count(kernel));
+  const int64_t row_tiles = likely(tiles_per_row(kernel, schedule));
+  const int64_t panels = ceil_div(likely(kernel.extents.back()), schedule.panel_width());
+  schedule.split_rows = rows < kFewRows && row_tiles > 1;
   schedule.panels_per_block = panels;
   if (stencil.kind != Stencil::Kind::contraction) return schedule;
 
   // A block's weights stay in the second-level cache, beside the next block's and the passing pixels.
-  const int64_t tiles = rows * tiles_per_row;
+  const int64_t tiles = rows * row_tiles;
   const int64_t panel_bytes =
-      std::max<int64_t>(stencil.packed_filter_size(), 1) * schedule.panel_width() * weight_size(kernel);
+      std::max<int64_t>(likely(stencil.packed_filter_size()), 1) * schedule.panel_width() * weight_size(kernel);
   const int64_t budget = tiles == 1 ? target.caches.level1 : target.caches.level2 / 4;
   schedule.panels_per_block = ceil_div(panels, ceil_div(panels, std::max<int64_t>(budget / panel_bytes, 1)));
   schedule.unroll = 4;
 
-  const Ints& weight_strides = kernel.operands[kWeightsOperand].strides;
-  const bool shared_weights = std::ranges::count(weight_strides, 0) >= kernel.rank() - 1;
+  const Shape& weight_strides = kernel.operands[kWeightsOperand].strides;
+  const bool shared_weights = std::ranges::count(weight_strides, Dim(0)) >= kernel.rank() - 1 &&
+                              stencil.depth.is_constant() && kernel.extents.back().is_constant();
   schedule.prefetch = shared_weights && tiles >= 4 && panel_bytes * panels > target.caches.level1;
   return schedule;
 }
@@ -214,11 +234,10 @@ Schedule choose_schedule(const Kernel& kernel, const Target& target) {
                                                       : schedule_grid(kernel, target);
 }
 
-bool repays_threads(const ScheduledKernel& scheduled, const Target& target) {
-  const auto operations = static_cast<double>(operation_count(scheduled.kernel));
-  const auto elements = static_cast<double>(product(scheduled.kernel.extents));
-  const double cycles = (operations / (2 * kMultiplyAddsPerCycle) + 2 * elements) / target.vectors.lanes();
-  return task_count(scheduled) > 1 && cycles > kCyclesToJoinThreads;
+Dim parallel_gain(const Kernel& kernel, const Target& target) {
+  constexpr auto kOperationsPerCycle = static_cast<int64_t>(2 * kMultiplyAddsPerCycle);
+  const Dim operations = operation_count(kernel) + product(kernel.extents) * (2 * kOperationsPerCycle);
+  return operations - kCyclesToJoinThreads * kOperationsPerCycle * target.vectors.lanes();
 }
 
 }  // namespace kiln

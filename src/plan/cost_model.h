@@ -8,7 +8,7 @@ namespace kiln {
 
 Schedule choose_schedule(const Kernel& kernel, const Target& target);
 
-/// Whether the kernel takes clearly longer than handing work to other threads and waiting for them.
-bool repays_threads(const ScheduledKernel& scheduled, const Target& target);
+/// Positive if the kernel takes clearly longer than handing work to other threads and waiting for them.
+Dim parallel_gain(const Kernel& kernel, const Target& target);
 
 }  // namespace kiln

@@ -11,7 +11,7 @@ struct Draft {
   std::vector<Step> steps;
   std::variant<Map, Reduction, Stencil> core = Map{};
 
-  const Ints& extents() const { return views[kOutputOperand].extents; }
+  const Shape& extents() const { return views[kOutputOperand].extents; }
 
   /// Changes the iteration, by changing all views alike.
   template <class Change>

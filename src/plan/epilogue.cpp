@@ -46,12 +46,13 @@ class EpilogueBuilder {
     const Value addend = reader->inputs[reader->inputs[0] == sums ? 1 : 0];
     if (std::ranges::count(group.nodes, graph_.producer(addend)) > 0) return nullptr;
     const View& view = views_[addend.id];
-    if (product(view.extents) != view.extents.back()) return nullptr;
+    if (std::ranges::any_of(std::span(view.extents).first(view.rank() - 1), [](Dim extent) { return extent != 1; }))
+      return nullptr;
     epilogue_.bias = view.broadcast(extents());
     return reader;
   }
 
-  const Ints& extents() const { return epilogue_.draft.extents(); }
+  const Shape& extents() const { return epilogue_.draft.extents(); }
 
   int add(Step step) {
     epilogue_.draft.steps.push_back(std::move(step));
@@ -96,11 +97,13 @@ class EpilogueBuilder {
     View indices = views_[node.inputs[1].id];
     Step step{
         .kind = Step::Kind::gather, .dtype = dtype, .stride = data.strides[axis], .index_limit = data.extents[axis]};
-    require(step.index_limit > 0 || product(extents()) == 0, "it gathers from an empty axis");
-    if (const Tensor* constant = graph_.constant(node.inputs[1])) {
+    const Interval limit = step.index_limit.range();
+    require(limit.high > 0 || product(extents()).range().low <= 0, "it gathers from an empty axis");
+    if (const Tensor* constant = graph_.constant(node.inputs[1]);
+        constant != nullptr && step.index_limit.is_constant()) {
       for (const int64_t index : constant->integers()) {
-        require(index >= 0 && index < step.index_limit, "the index {} is outside an axis of {}", index,
-                step.index_limit);
+        require(product(extents()) == 0 || (index >= 0 && index < step.index_limit.constant()),
+                "the index {} is outside an axis of {}", index, step.index_limit.constant());
       }
       step.index_limit = 0;
     }
@@ -109,8 +112,7 @@ class EpilogueBuilder {
     for (int64_t i = 0; i < indices.rank(); ++i) data = data.with_axis(axis);
     for (int64_t i = 0; i < axis; ++i) indices = indices.with_axis(0);
     while (indices.rank() < data.rank()) indices = indices.with_axis(indices.rank());
-    if (!is_signed_integer(indices.dtype) && highest_of(indices.dtype) < static_cast<double>(step.index_limit))
-      step.index_limit = 0;
+    if (!is_signed_integer(indices.dtype) && highest_of(indices.dtype) < limit.low) step.index_limit = 0;
     step.arguments = {load(indices)};
     step.operand = operand(data);
     return add(std::move(step));

@@ -21,46 +21,62 @@ Ints inverse(const Ints& permutation) {
 std::vector<View> parts_of(const Graph& graph, const Node& assembly, const View& whole) {
   std::vector<View> parts;
   if (assembly.op == Op::pad) {
-    const Ints extents = graph.type(assembly.inputs[0]).extents();
+    const Shape& extents = graph.type(assembly.inputs[0]).shape;
     View& interior = parts.emplace_back(whole);
     for (int64_t axis = 0; axis < whole.rank(); ++axis) {
-      interior = interior.sliced(axis, assembly.attrs<PadAttrs>().before[axis].constant(), extents[axis]);
+      interior = interior.sliced(axis, assembly.attrs<PadAttrs>().before[axis], extents[axis]);
     }
     return parts;
   }
   const int64_t axis = assembly.attrs<AxisAttrs>().axis;
-  int64_t start = 0;
+  Dim start = 0;
   for (const Value input : assembly.inputs) {
-    const int64_t extent = graph.type(input).shape[axis].constant();
+    const Dim extent = graph.type(input).shape[axis];
     parts.push_back(whole.sliced(axis, start, extent));
-    start += extent;
+    start = start + extent;
   }
   return parts;
 }
 
-std::vector<std::optional<View>> choose_homes(const Graph& graph, const std::vector<View>& outputs, Launcher& launcher,
-                                              bool assemble_in_place) {
+std::vector<std::optional<View>> choose_homes(const Graph& graph, const std::vector<View>& outputs,
+                                              const BindingOrder& order, Launcher& launcher) {
   std::vector<std::optional<View>> homes(graph.value_count());
-  const auto offer = [&](Value value, const std::optional<View>& view) {
-    if (view && !homes[value.id] && is_worth_writing(*view)) homes[value.id] = view;
+  // By value id: the stage from which its home's place and size are known, and known to be valid.
+  std::vector<size_t> stages(graph.value_count());
+  const auto offer = [&](Value value, const std::optional<View>& view, size_t stage) {
+    if (!view || homes[value.id] || !is_worth_writing(*view) || stage > order.stage_at(value)) return;
+    homes[value.id] = view;
+    stages[value.id] = stage;
   };
-  for (size_t i = 0; i < outputs.size(); ++i) offer(graph.outputs()[i], outputs[i]);
-
+  for (size_t i = 0; i < outputs.size(); ++i) offer(graph.outputs()[i], outputs[i], order.stage_of(outputs[i].extents));
   for (const Node& node : std::views::reverse(graph.nodes())) {
     if (node.outputs.size() != 1) continue;
     std::optional<View>& home = homes[node.output().id];
-    if (family_of(node.op) == Family::assembly && assemble_in_place) {
+    size_t stage = stages[node.output().id];
+    if (family_of(node.op) == Family::assembly && launcher.options().assemble_in_place) {
       const Type& type = graph.type(node.output());
-      if (!home) home = launcher.allocate(Space::scratch, type.dtype, type.extents());
+      // What grows at run time had better stay where it is.
+      if (appends(node) && !is_static(graph.type(node.inputs[0]).shape) && !home) continue;
+      if (!home) home = launcher.allocate(Space::scratch, type.dtype, type.shape);
       const std::vector<View> parts = parts_of(graph, node, *home);
-      for (size_t i = 0; i < parts.size(); ++i) offer(node.inputs[i], parts[i]);
+      for (const View& part : parts)
+        stage = std::max({stage, order.stage_of(part.extents), order.stage_of({part.offset})});
+      if (node.op == Op::pad) stage = std::max(stage, order.stage_of(node.attrs<PadAttrs>().after));
+      for (size_t i = 0; i < parts.size(); ++i) offer(node.inputs[i], parts[i], stage);
     } else if (home && node.op == Op::reshape) {
-      offer(node.inputs[0], home->reshaped(graph.type(node.inputs[0]).extents()));
+      offer(node.inputs[0], home->reshaped(graph.type(node.inputs[0]).shape), stage);
     } else if (home && node.op == Op::transpose) {
-      offer(node.inputs[0], home->transposed(inverse(node.attrs<AxesAttrs>().axes)));
+      offer(node.inputs[0], home->transposed(inverse(node.attrs<AxesAttrs>().axes)), stage);
     }
   }
   return homes;
+}
+
+bool appends(const Node& assembly) {
+  if (assembly.op == Op::concat) return assembly.attrs<AxisAttrs>().axis == 0;
+  const auto& pad = assembly.attrs<PadAttrs>();
+  const auto is_zero = [](Dim amount) { return amount == 0; };
+  return std::ranges::all_of(pad.before, is_zero) && std::ranges::all_of(pad.after | std::views::drop(1), is_zero);
 }
 
 }  // namespace kiln

@@ -6,13 +6,54 @@
 
 namespace kiln {
 
-View Launcher::allocate(Space space, DType dtype, const Ints& extents) {
-  plan_.buffers.push_back({space, checked_mul(product(extents), size_of(dtype))});
-  return {static_cast<int>(plan_.buffers.size() - 1), dtype, extents, dense_strides(extents)};
+void Launcher::set_origin(Provenance provenance, std::string_view op) {
+  provenance_ = std::move(provenance);
+  op_ = op;
+}
+
+Failure Launcher::failure(Failure::Kind kind, std::string_view text) const {
+  return {kind, fmt::format("{}: {}", place(), text)};
+}
+
+View Launcher::allocate(Space space, DType dtype, const Shape& extents) {
+  plan_.buffers.push_back({space});
+  return reuse(buffer_count() - 1, dtype, extents);
+}
+
+View Launcher::reuse(int buffer, DType dtype, const Shape& extents) {
+  const Dim bytes = product(extents) * size_of(dtype);
+  if (bytes != 0 && plan_.buffers[buffer].space != Space::input) unreserved_[buffer] = {dtype, extents};
+  if (bytes.is_constant()) {
+    plan_.buffers[buffer].size = std::max(plan_.buffers[buffer].size, bytes.constant());
+  } else if (plan_.buffers[buffer].space != Space::scratch) {
+    plan_.buffers[buffer].elastic = true;
+  }
+  return {buffer, dtype, extents, dense_strides(extents)};
+}
+
+/// This waits for the buffer's use, since only by then are its symbols sure to have values and bounds.
+void Launcher::reserve(const View& view) {
+  const auto needed = unreserved_.extract(view.buffer);
+  Buffer& held = buffer(view);
+  if (needed.empty() || held.space == Space::weights || held.space == Space::state) return;
+  const Dim bytes = product(needed.mapped().shape) * size_of(needed.mapped().dtype);
+  entry().program.emplace_back(Reserve{view.buffer, bytes});
+  if (bytes.is_constant()) return;
+  const std::optional<int64_t> most = most_bytes(entry(), needed.mapped());
+  const bool is_planned = most && *most <= largest_planned_;
+  held.elastic = held.elastic || !is_planned;
+  held.size = std::max(held.size, is_planned ? *most : static_cast<int64_t>(std::clamp(typical(bytes), 0.0, 1e15)));
+}
+
+View Launcher::dense(const View& view) {
+  if (view.is_dense()) return view;
+  View result = allocate(Space::scratch, view.dtype, view.extents);
+  copy(view, result);
+  return result;
 }
 
 View Launcher::constant(const Tensor& tensor) {
-  View view = allocate(Space::weights, tensor.dtype(), tensor.extents());
+  View view = allocate(Space::weights, tensor.dtype(), tensor.type().shape);
   buffer(view).write = [bytes = tensor.bytes()](std::byte* to) { std::copy_n(bytes.data(), bytes.size(), to); };
   constants_.emplace(view.buffer, tensor);
   return view;
@@ -31,17 +72,38 @@ Schedule Launcher::schedule(const Draft& draft) const {
 
 void Launcher::launch(const Draft& draft, const Schedule& schedule) {
   ScheduledKernel scheduled{draft.describe(), schedule};
-  const bool parallel = repays_threads(scheduled, target());
+  Launch launch{.kernel = 0, .operands = draft.views};
+  launch.task_count = task_count(scheduled) * min(product(draft.extents()), 1);
+  launch.operations = operation_count(scheduled.kernel);
+  launch.parallel_gain = parallel_gain(scheduled.kernel, target());
+  launch.arguments = take_arguments(scheduled.kernel);
+  if (std::ranges::any_of(draft.steps, [](const Step& step) { return step.index_limit != 0; }))
+    launch.failure = failure(Failure::Kind::bad_index);
   const auto [known, is_new] = kernel_indices_.try_emplace(to_string(scheduled), plan_.kernels.size());
   if (is_new) plan_.kernels.push_back(std::move(scheduled));
-  plan_.entries.back().launches.push_back({known->second, draft.views, parallel, provenance_});
+  launch.kernel = known->second;
+  add(std::move(launch));
+}
+
+void Launcher::add(Launch launch) {
+  for (const View& operand : launch.operands) reserve(operand);
+  launch.provenance = provenance_;
+  if (launch.task_count == 1) launch.parallel_gain = 0;
+  entry().program.emplace_back(Run{entry().launches.size()});
+  entry().launches.push_back(std::move(launch));
+}
+
+void Launcher::add(Instruction instruction) {
+  if (const auto* store = std::get_if<Store>(&instruction)) reserve(store->destination);
+  entry().program.push_back(std::move(instruction));
 }
 
 void Launcher::launch_coalesced(Draft draft) {
   const View& output = draft.views[kOutputOperand];
   if (output.empty()) return;
   Ints order = iota(output.rank());
-  std::ranges::stable_sort(order, std::greater(), [&](int64_t axis) { return std::abs(output.strides[axis]); });
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](int64_t axis) { return std::abs(typical(output.strides[axis])); });
   draft.transform([&](const View& view) { return view.transposed(order); });
   if (coalesce(draft.views, 0, std::ssize(order)) == 0) {
     draft.transform([](const View& view) { return view.with_axis(0); });

@@ -7,17 +7,32 @@
 
 namespace kiln {
 
-/// Adds buffers to a plan, and launches to its last entry.
+/// Adds buffers to a plan, and instructions to its last entry.
 class Launcher {
  public:
-  Launcher(Plan& plan, const PlanOptions& options) : plan_(plan), options_(options) {}
+  /// Scratch whose size has no bound, or one above `largest_planned` bytes, comes from the pool.
+  Launcher(Plan& plan, const PlanOptions& options, int64_t largest_planned)
+      : plan_(plan), options_(options), largest_planned_(largest_planned) {}
 
   const Target& target() const { return plan_.target; }
+  const PlanOptions& options() const { return options_; }
+  Entry& entry() { return plan_.entries.back(); }
   Buffer& buffer(const View& view) { return plan_.buffers[view.buffer]; }
-  void set_provenance(Provenance provenance) { provenance_ = std::move(provenance); }
+  int buffer_count() const { return static_cast<int>(plan_.buffers.size()); }
+
+  /// Says whose work follows. `op` names it if the provenance is empty.
+  void set_origin(Provenance provenance, std::string_view op);
+  /// That origin, for a message.
+  std::string place() const { return describe(plan_.sources, provenance_, op_); }
+  Failure failure(Failure::Kind kind,
+                  std::string_view text = "an index is out of range; check the input that supplies it") const;
 
   /// A dense view of a new buffer.
-  View allocate(Space space, DType dtype, const Ints& extents);
+  View allocate(Space space, DType dtype, const Shape& extents);
+  /// A dense view from the start of a buffer, which is made large enough for it and keeps its contents.
+  View reuse(int buffer, DType dtype, const Shape& extents);
+  /// The view itself if it is dense, and else a copy.
+  View dense(const View& view);
   View constant(const Tensor& tensor);
   /// The contents of the view's buffer, if `constant` made it.
   const Tensor* constant_behind(const View& view) const;
@@ -30,18 +45,25 @@ class Launcher {
   void launch(const Draft& draft, const Schedule& schedule);
   /// Launches a map or a reduction over as few axes as its views allow.
   void launch_coalesced(Draft draft);
-
   /// Does nothing if the elements are in place already.
   void copy(const View& from, const View& to);
   void fill(const View& view, double value);
 
+  void add(Launch launch);
+  void add(Instruction instruction);
+
  private:
+  void reserve(const View& view);
+
   Plan& plan_;
   const PlanOptions& options_;
+  int64_t largest_planned_;
   Provenance provenance_;
+  std::string_view op_;
   std::map<int, Tensor> constants_;
   std::map<Ints, int> shared_;
   std::map<std::string, int> kernel_indices_;
+  std::map<int, Type> unreserved_;  // What a buffer must be able to hold by its next use.
 };
 
 }  // namespace kiln

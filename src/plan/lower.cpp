@@ -2,207 +2,89 @@
 
 #include <algorithm>
 
-#include "plan/homes.h"
-#include "plan/limits.h"
-#include "plan/routines.h"
-#include "plan/stencils.h"
+#include "plan/graph_lowering.h"
+#include "support/text.h"
 
 namespace kiln {
 namespace {
 
-/// A longer float sum keeps its axes apart, and so is taken as a sum of partial sums, which loses less.
-constexpr int64_t kLongestPlainSum = 4096;
+/// Planning for the worst case spares every allocation, which is what a user who gives bounds asks for. Bounds that
+/// merely follow from the model, such as on a number of boxes, are often far above what a run needs.
+constexpr int64_t kLargestPlannedOnRequest = int64_t{4} << 30;
+constexpr int64_t kLargestPlanned = int64_t{16} << 20;
 
-using StateViews = std::map<std::string, View>;
+bool is_bounded(const NamedDim& dim) { return dim.high < kLargestSymbol; }
 
-class FunctionLowering {
- public:
-  FunctionLowering(const Module& module, const Function& function, const StateViews& state, Launcher& launcher,
-                   Entry& entry)
-      : module_(module),
-        function_(function),
-        graph_(function.body),
-        state_(state),
-        launcher_(launcher),
-        entry_(entry),
-        views_(graph_.value_count()) {}
-
-  void run(const PlanOptions& options) {
-    const std::vector<View> inputs = declare_ports(Space::input, function_.inputs, graph_.inputs(), entry_.inputs);
-    const std::vector<View> outputs = declare_ports(Space::output, function_.outputs, graph_.outputs(), entry_.outputs);
-    for (size_t i = 0; i < inputs.size(); ++i) views_[graph_.inputs()[i].id] = inputs[i];
-    homes_ = choose_homes(graph_, outputs, launcher_, options.assemble_in_place);
-
-    for (const Group& group : fuse(graph_, options.fuse)) {
-      Provenance provenance;
-      for (const Node* node : group.nodes) provenance = merged(provenance, node->provenance);
-      launcher_.set_provenance(provenance);
-
-      in_context([&] { return describe(module_.sources, provenance, name_of(group.root().op)); },
-                 [&] { lower(group); });
-      if (!entry_.launches.empty() && !group.root().outputs.empty()) note_result(group.root().output());
-    }
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const Value output = graph_.outputs()[i];
-      const Node* producer = graph_.producer(output);
-      launcher_.set_provenance(producer != nullptr ? producer->provenance : Provenance{});
-      launcher_.copy(views_[output.id], outputs[i]);
-    }
+std::vector<View> declare_ports(Launcher& launcher, Space space, const std::vector<Port>& ports,
+                                const std::vector<Type>& types, std::vector<PlannedPort>& planned) {
+  std::vector<View> views;
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (types[i].is_list) unsupported("a list cannot be an input or output of a library");
+    planned.push_back({ports[i], types[i]});
+    launcher.buffer(views.emplace_back(launcher.allocate(space, types[i].dtype, types[i].shape))).port =
+        static_cast<int>(i);
   }
+  return views;
+}
 
- private:
-  std::vector<View> declare_ports(Space space, const std::vector<Port>& ports, const Values& values,
-                                  std::vector<PlannedPort>& planned) {
-    std::vector<View> views;
-    for (size_t i = 0; i < ports.size(); ++i) {
-      const Type& type = graph_.type(values[i]);
-      if (type.is_list) unsupported("a list cannot be an input or output of a library");
-      planned.push_back({ports[i], type});
-      launcher_.buffer(views.emplace_back(launcher_.allocate(space, type.dtype, type.extents()))).port =
-          static_cast<int>(i);
-    }
-    return views;
-  }
-
-  void note_result(Value value) {
-    Launch& last = entry_.launches.back();
-    if (!last.result && !graph_.name(value).empty() &&
-        last.operands[kOutputOperand].buffer == views_[value.id].buffer) {
-      last.result = NamedView{graph_.name(value), views_[value.id]};
-    }
-  }
-
-  /// Decides where the node's result is written.
-  const View& place(const Node& node) { return place(node.output()); }
-
-  const View& place(Value value) {
-    const Type& type = graph_.type(value);
-    const std::optional<View>& home = homes_[value.id];
-    return views_[value.id] = home ? *home : launcher_.allocate(Space::scratch, type.dtype, type.extents());
-  }
-
-  void lower(const Group& group) {
-    for (const Node* member : group.nodes) {
-      if (const std::optional<std::string> reason = why_not_compilable(graph_, *member)) throw Unsupported(*reason);
-    }
-    const Node& node = group.root();
-    if (is_computed(node)) {
-      lower_computation(group);
-    } else if (node.op == Op::constant) {
-      views_[node.output().id] = launcher_.constant(node.attrs<ConstantAttrs>().value);
-    } else if (family_of(node.op) == Family::view) {
-      views_[node.output().id] = view_through(node);
-    } else if (family_of(node.op) == Family::assembly) {
-      lower_assembly(node);
-    } else if (family_of(node.op) == Family::routine) {
-      lower_routine(node);
-    } else if (node.op == Op::read_state) {
-      // A copy, since a later write must not change the value read.
-      launcher_.copy(state_.at(node.attrs<StateAttrs>().name), place(node));
-    } else if (node.op == Op::write_state) {
-      launcher_.copy(views_[node.inputs[0].id], state_.at(node.attrs<StateAttrs>().name));
-    } else {
-      internal_error("a composite was not decomposed");
-    }
-  }
-
-  View view_through(const Node& node) {
-    View view = views_[node.inputs[0].id];
-    const Ints extents = graph_.type(node.output()).extents();
-    if (node.op == Op::broadcast) return view.broadcast(extents);
-    if (node.op == Op::transpose) return view.transposed(node.attrs<AxesAttrs>().axes);
-    if (node.op == Op::slice) {
-      const auto& [starts, sizes, steps] = node.attrs<SliceAttrs>();
-      for (int64_t axis = 0; axis < view.rank(); ++axis) {
-        view = view.sliced(axis, starts[axis].constant(), extents[axis], steps[axis]);
+/// The first axis that is a symbol alone binds it. All other axes that are not constant are checked against that.
+void read_extents(Launcher& launcher, const std::vector<NamedDim>& dims) {
+  Entry& entry = launcher.entry();
+  Symbols bound;
+  std::vector<Check> checks;
+  for (int port = 0; port < std::ssize(entry.inputs); ++port) {
+    const auto& [input, type] = entry.inputs[port];
+    for (int64_t axis = 0; axis < type.rank(); ++axis) {
+      const Dim dim = type.shape[axis];
+      if (dim.is_constant()) continue;
+      const bool binds = dim.as_symbol() && bound.insert(dim.to_string()).second;
+      const Dim given = binds ? dim : Dim::symbol(fmt::format("_input{}_{}", port, axis));
+      launcher.add(ReadExtent{port, axis, given});
+      const std::string place = fmt::format("axis {} of the input {}", axis, quote(input.name));
+      const auto declared = std::ranges::find(dims, dim.to_string(), &NamedDim::name);
+      if (!binds) {
+        checks.push_back({{given - dim, dim - given},
+                          fmt::format("{} disagrees with another axis: it must be {}", place, dim.to_string())});
+      } else if (declared != dims.end() && (declared->low > 0 || is_bounded(*declared))) {
+        checks.push_back({{dim - declared->low, declared->high - dim},
+                          fmt::format("{} is outside {}={}..{}; compile with a wider --dim", place, declared->name,
+                                      declared->low, declared->high)});
+        if (is_bounded(*declared))
+          entry.bounds[declared->name] = {static_cast<double>(declared->low), static_cast<double>(declared->high)};
       }
-      return view;
-    }
-    if (const std::optional<View> reshaped = view.reshaped(extents)) return *reshaped;
-
-    // The elements are too scattered to be reshaped where they are.
-    std::optional<View>& home = homes_[node.output().id];
-    if (home && !home->reshaped(view.extents)) home.reset();
-    const View& result = place(node);
-    if (const std::optional<View> destination = result.reshaped(view.extents)) launcher_.copy(view, *destination);
-    return result;
-  }
-
-  void lower_assembly(const Node& node) {
-    View whole = place(node);
-    const std::vector<View> parts = parts_of(graph_, node, whole);
-    for (size_t i = 0; i < parts.size(); ++i) launcher_.copy(views_[node.inputs[i].id], parts[i]);
-    if (node.op != Op::pad) return;
-
-    const auto& pad = node.attrs<PadAttrs>();
-    for (int64_t axis = 0; axis < whole.rank(); ++axis) {
-      const int64_t before = pad.before[axis].constant();
-      const int64_t interior = parts[0].extents[axis];
-      launcher_.fill(whole.sliced(axis, 0, before), pad.value);
-      launcher_.fill(whole.sliced(axis, before + interior, pad.after[axis].constant()), pad.value);
-      whole = whole.sliced(axis, before, interior);
     }
   }
+  for (Check& check : checks) launcher.add(std::move(check));
+}
 
-  void lower_routine(const Node& node) {
-    std::vector<View> inputs;
-    for (const Value input : node.inputs) inputs.push_back(views_[input.id]);
-    std::vector<View> outputs;
-    for (const Value output : node.outputs) {
-      if (std::optional<View>& home = homes_[output.id]; home && !is_dense(*home)) home.reset();
-      outputs.push_back(place(output));
-    }
-    Launch launch = plan_routine(launcher_, node, std::move(inputs), outputs);
-    entry_.launches.push_back(std::move(launch));
+void lower_function(const Module& module, const Function& function, const StateViews& state, Plan& plan,
+                    Launcher& launcher) {
+  Entry& entry = plan.entries.emplace_back(Entry{function.name});
+  const Graph& graph = function.body;
+  const std::vector<View> inputs =
+      declare_ports(launcher, Space::input, function.inputs, graph.types(graph.inputs()), entry.inputs);
+  const std::vector<View> outputs =
+      declare_ports(launcher, Space::output, function.outputs, graph.types(graph.outputs()), entry.outputs);
+  read_extents(launcher, module.dims);
+  const std::vector<View> results = GraphLowering(graph, launcher, state).run(inputs, outputs);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Node* producer = graph.producer(graph.outputs()[i]);
+    launcher.set_origin(producer != nullptr ? producer->provenance : Provenance{}, "output");
+    launcher.copy(results[i], outputs[i]);
   }
-
-  void lower_computation(const Group& group) {
-    Epilogue epilogue = make_epilogue(graph_, group, views_, place(group.root()));
-    if (group.anchor == nullptr) {
-      launcher_.launch_coalesced(std::move(epilogue.draft));
-      return;
-    }
-    std::vector<View> inputs;
-    for (const Value input : group.anchor->inputs) inputs.push_back(views_[input.id]);
-    if (family_of(group.anchor->op) == Family::reduction) {
-      lower_reduction(*group.anchor, inputs[0], std::move(epilogue.draft));
-    } else {
-      launch_stencil(launcher_, *group.anchor, inputs, epilogue);
-    }
-  }
-
-  void lower_reduction(const Node& node, View input, Draft draft) {
-    Ints axes = node.attrs<AxesAttrs>().axes;
-    std::ranges::stable_sort(axes, std::greater(), [&](int64_t axis) { return std::abs(input.strides[axis]); });
-    View reduced;
-    for (const int64_t axis : axes) {
-      if (input.extents[axis] != 1)
-        reduced = reduced.with_axis(reduced.rank(), input.extents[axis], input.strides[axis]);
-      input = input.sliced(axis, 0, 1);
-    }
-    if (node.op != Op::reduce_sum || product(reduced.extents) <= kLongestPlainSum)
-      coalesce({&reduced, 1}, 0, reduced.rank());
-    if (reduced.rank() == 0) reduced = reduced.with_axis(0);
-    draft.core = Reduction{combiner_of(node.op), reduced.extents, reduced.strides};
-    draft.insert_core_views({input});
-    launcher_.launch_coalesced(std::move(draft));
-  }
-
-  const Module& module_;
-  const Function& function_;
-  const Graph& graph_;
-  const StateViews& state_;
-  Launcher& launcher_;
-  Entry& entry_;
-  std::vector<View> views_;  // By value id; unset for values that never leave their kernel.
-  std::vector<std::optional<View>> homes_;
-};
+  std::erase_if(entry.program, [&](const Instruction& instruction) {
+    const auto* reserve = std::get_if<Reserve>(&instruction);
+    return reserve != nullptr && !plan.buffers[reserve->buffer].elastic;
+  });
+  entry.dynamic = launcher.options().force_dynamic || entry.program.size() > entry.launches.size();
+}
 
 /// Each variable's first value lies in the weights at the offset that the variable has in the state.
 StateViews declare_state(const Module& module, Launcher& launcher, Plan& plan) {
   StateViews views;
   for (const auto& [name, initial] : module.state) {
-    Buffer& buffer = launcher.buffer(views[name] = launcher.allocate(Space::state, initial.dtype(), initial.extents()));
+    Buffer& buffer =
+        launcher.buffer(views[name] = launcher.allocate(Space::state, initial.dtype(), initial.type().shape));
     buffer.offset = plan.state_size;
     buffer.write = [bytes = initial.bytes()](std::byte* to) { std::copy_n(bytes.data(), bytes.size(), to); };
     plan.state_size += round_up(buffer.size, kCacheLine);
@@ -213,11 +95,11 @@ StateViews declare_state(const Module& module, Launcher& launcher, Plan& plan) {
 }  // namespace
 
 void lower_module(const Module& module, const PlanOptions& options, Plan& plan) {
-  Launcher launcher(plan, options);
+  const bool requested =
+      std::ranges::any_of(module.dims, [](const NamedDim& dim) { return is_bounded(dim) && dim.low < dim.high; });
+  Launcher launcher(plan, options, requested ? kLargestPlannedOnRequest : kLargestPlanned);
   const StateViews state = declare_state(module, launcher, plan);
-  for (const Function& function : module.functions) {
-    FunctionLowering(module, function, state, launcher, plan.entries.emplace_back(Entry{function.name})).run(options);
-  }
+  for (const Function& function : module.functions) lower_function(module, function, state, plan, launcher);
 }
 
 }  // namespace kiln

@@ -9,7 +9,8 @@ namespace kiln {
 void lay_out_weights(Plan& plan);
 
 /// Places the scratch buffers so that two overlap only if they are never needed at once, or if one is the
-/// result of a launch that reads the other for the last time, element for element.
+/// result of a launch that reads the other for the last time, element for element. Elastic ones share the
+/// pool's blocks on the same terms.
 void lay_out_scratch(Plan& plan, const PlanOptions& options);
 
 }  // namespace kiln

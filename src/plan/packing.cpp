@@ -14,19 +14,27 @@ struct Copy {
 
 /// `count` runs of `length` positions from `first` on, each of which gets `room` positions.
 struct Runs {
-  int64_t first;
-  int64_t count;
-  int64_t length;
+  Dim first;
+  Dim count;
+  Dim length;
   int64_t room;
 };
 
 /// The whole runs of `length` within `extent`, and the rest with its room rounded up to `granule`.
-std::vector<Runs> runs_of(int64_t extent, int64_t length, int64_t granule) {
-  std::vector<Runs> runs;
-  const int64_t rest = extent % length;
-  if (extent >= length) runs.push_back({0, extent / length, length, length});
-  if (rest > 0) runs.push_back({extent - rest, 1, rest, round_up(rest, granule)});
+std::vector<Runs> runs_of(Dim extent, int64_t length, int64_t granule) {
+  std::vector<Runs> runs = {{0, floor_div(extent, length), length, length}};
+  Dim rest = floor_mod(extent, length);
+  if (!extent.is_constant() && granule < length) {
+    runs.push_back({extent - rest, floor_div(rest, granule), granule, granule});
+    rest = floor_mod(extent, granule);
+  }
+  runs.push_back({extent - rest, 1, rest, extent.is_constant() ? round_up(rest.constant(), granule) : granule});
+  std::erase_if(runs, [](const Runs& some) { return some.count == 0 || some.length == 0; });
   return runs;
+}
+
+const Tensor* constant_filter(const Launcher& launcher, const View& filter) {
+  return filter.is_static() ? launcher.constant_behind(filter) : nullptr;
 }
 
 Copy panel_copy(const View& filter, const View& packed, const Stencil& stencil, const Runs& channels,
@@ -40,11 +48,12 @@ Copy panel_copy(const View& filter, const View& packed, const Stencil& stencil, 
   const View from = cut(cut(filter, axis + 3, depth), axis, channels).transposed(order);
 
   View to = packed.sliced(axis, channels.first, 1).without_axis(axis);
-  const Ints room = {channels.count, filter.extents[axis + 1], filter.extents[axis + 2], stencil.steps(), channels.room,
-                     stencil.group};
-  for (const int64_t stride : dense_strides(room)) to.strides.push_back(stride);
+  const Shape room = {
+      channels.count, filter.extents[axis + 1], filter.extents[axis + 2], stencil.steps(), channels.room,
+      stencil.group};
+  for (const Dim stride : dense_strides(room)) to.strides.push_back(stride);
   to.extents = from.extents;
-  to.offset += depth.first * channels.room;
+  to.offset = to.offset + depth.first * channels.room;
   return {from, to};
 }
 
@@ -52,11 +61,11 @@ Copy panel_copy(const View& filter, const View& packed, const Stencil& stencil, 
 
 View allocate_packed(Launcher& launcher, const View& filter, const Stencil& stencil) {
   const int64_t channel_axis = filter.rank() - kFilterAxes - 1;
-  const int64_t channels = filter.extents[channel_axis];
-  Ints extents(filter.extents.begin(), filter.extents.begin() + channel_axis);
+  const Dim channels = filter.extents[channel_axis];
+  Shape extents(filter.extents.begin(), filter.extents.begin() + channel_axis);
   extents.push_back(round_up(channels, launcher.target().vectors.lanes()));
   extents.push_back(stencil.packed_filter_size());
-  const Space space = launcher.constant_behind(filter) != nullptr ? Space::weights : Space::scratch;
+  const Space space = constant_filter(launcher, filter) != nullptr ? Space::weights : Space::scratch;
   return launcher.allocate(space, filter.dtype, extents)
       .without_axis(channel_axis + 1)
       .sliced(channel_axis, 0, channels);
@@ -70,21 +79,25 @@ int pack(Launcher& launcher, const View& filter, const View& packed, const Stenc
     }
   }
 
-  const int64_t size = launcher.buffer(packed).size;
   const auto nothing = static_cast<int>(stencil.weight_zero_point);
-  if (const Tensor* constant = launcher.constant_behind(filter)) {
+  if (const Tensor* constant = constant_filter(launcher, filter)) {
+    const int64_t size = launcher.buffer(packed).size;
     launcher.buffer(packed).write = [source = constant->bytes(), copies, size, nothing](std::byte* destination) {
       if (nothing != 0) std::memset(destination, nothing, size);
       for (const auto& [from, to] : copies) copy_elements(source.data(), from, destination, to);
     };
-    Ints description = {filter.buffer,          filter.offset,  size,   stencil.group,
-                        schedule.panel_width(), schedule.lanes, nothing};
-    description.insert(description.end(), filter.extents.begin(), filter.extents.end());
-    description.insert(description.end(), filter.strides.begin(), filter.strides.end());
+    Ints description = {filter.buffer,          filter.offset.constant(), size,   stencil.group,
+                        schedule.panel_width(), schedule.lanes,           nothing};
+    for (const Shape& part : {filter.extents, filter.strides}) {
+      for (const Dim dim : part) description.push_back(dim.constant());
+    }
     return launcher.shared_buffer(description, packed.buffer);
   }
-  if (stencil.depth % stencil.group != 0)
-    launcher.fill({packed.buffer, packed.dtype, {size / size_of(packed.dtype)}, {1}}, nothing);
+  if (floor_mod(stencil.depth, stencil.group) != 0) {
+    View whole = packed.with_axis(packed.rank(), stencil.packed_filter_size(), 1);
+    whole.extents[packed.rank() - 1] = round_up(packed.extents.back(), launcher.target().vectors.lanes());
+    launcher.fill(whole, nothing);
+  }
   for (const auto& [from, to] : copies) launcher.copy(from, to);
   return packed.buffer;
 }

@@ -1,6 +1,7 @@
 // Weights are stored in the order in which a stencil reads them: panel by panel of output channels, and within a
 // panel as [tap y, tap x, step along the depth, channel, place in the step's group]. The last panel is only as
-// wide as its whole vectors, and the last group is filled up with weights that add nothing.
+// wide as its whole vectors, and the last group is filled up with weights that add nothing. If the number of
+// channels is known only at run time, those after the last whole panel go in panels of one vector.
 #pragma once
 
 #include "plan/launcher.h"

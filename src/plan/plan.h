@@ -1,11 +1,11 @@
-// A module as launches of kernels over buffers whose places are fixed at compile time.
+// A module as launches of kernels over buffers. A buffer's place is fixed at compile time if its size has a bound.
 #pragma once
 
 #include <functional>
 
 #include "ir/module.h"
 #include "kernel/schedule.h"
-#include "plan/view.h"
+#include "plan/program.h"
 #include "target/target.h"
 
 namespace kiln {
@@ -14,9 +14,12 @@ enum class Space : uint8_t { weights, scratch, state, input, output };
 
 struct Buffer {
   Space space;
-  int64_t size;        ///< In bytes.
+  int64_t size = 0;    ///< In bytes: the most that it ever holds or, if it is elastic, a likely size.
   int64_t offset = 0;  ///< In bytes, within the weights, scratch or state.
-  int port = 0;        ///< Which input or output.
+  int port = 0;        ///< Which input, output or block of the pool.
+  int64_t slack = 0;   ///< The bytes after its end that kernels may read.
+  /// It is given its size by the run: a port with run-time extents, or scratch that lies in a block of the pool.
+  bool elastic = false;
   /// Weights: writes the contents into zeroed memory. Packing waits for this, so that planning is quick.
   std::function<void(std::byte*)> write{};
 };
@@ -44,17 +47,20 @@ struct UserCall {
 struct RoutineCall {
   Op op;
   std::string symbol;
-  Ints extents{};
-  int64_t task_count = 1;
   int64_t thread_scratch_size = 0;
+  bool has_own_scratch = false;  ///< Its last operand takes the place of the thread's scratch.
   std::optional<UserCall> user{};
 };
 
 struct Launch {
   int kernel;                  ///< An index into `Plan::kernels`, unless the launch is of a routine.
   std::vector<View> operands;  ///< Outputs first. Only a routine can have more than one.
-  bool parallel;               ///< Large enough to repay waking other threads.
-  Provenance provenance;
+  Shape arguments{};
+  Dim task_count = 1;
+  Dim operations = 0;
+  Dim parallel_gain = 0;  ///< Positive if the launch is large enough to repay waking other threads.
+  Provenance provenance{};
+  std::optional<Failure> failure{};  ///< Empty if it cannot fail.
   /// What is complete after this launch, in the buffer of its output.
   std::optional<NamedView> result{};
   std::optional<RoutineCall> routine{};
@@ -65,6 +71,12 @@ struct Entry {
   std::vector<PlannedPort> inputs{};
   std::vector<PlannedPort> outputs{};
   std::vector<Launch> launches{};
+  std::vector<Instruction> program{};
+  DimBounds bounds{};  ///< Of those symbols that have any.
+  /// The program becomes generated code. If not, it only runs the launches in turn, and they become a constant table.
+  bool dynamic = false;
+
+  bool has_static_ports() const;
 };
 
 struct Plan {
@@ -79,6 +91,7 @@ struct Plan {
   int64_t thread_scratch_size = 0;  ///< Each thread's own share, after the common scratch.
   /// The state's first value is a copy of this many bytes from the start of the weights.
   int64_t state_size = 0;
+  int pool_blocks = 0;
   /// The largest set of scratch buffers that are live at once: no layout can need less.
   int64_t peak_live_size = 0;
 };
@@ -89,10 +102,14 @@ struct PlanOptions {
   bool reuse_memory = true;
   bool overwrite_inputs = true;
   bool prefetch_weights = true;
+  bool force_dynamic = false;
 };
 
-/// Needs a module of primitives with static shapes, after `normalize_windows`.
+/// Needs a module of primitives, after `normalize_windows`.
 Plan make_plan(const Module& module, const Target& target, const PlanOptions& options);
+
+/// The most bytes that a tensor of the entry can take, if its extents have bounds.
+std::optional<int64_t> most_bytes(const Entry& entry, const Type& type);
 
 /// All constants, packed and laid out as the launches expect them.
 Bytes pack_weights(const Plan& plan);

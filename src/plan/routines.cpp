@@ -12,14 +12,7 @@ namespace {
 constexpr int64_t kFewestParallelElements = 16384;
 constexpr int64_t kCandidateSize = 12;
 
-int64_t row_count(const View& view) { return product(std::span(view.extents).first(view.rank() - 1)); }
-
-View densified(Launcher& launcher, const View& view) {
-  if (is_dense(view)) return view;
-  View copy = launcher.allocate(Space::scratch, view.dtype, view.extents);
-  launcher.copy(view, copy);
-  return copy;
-}
+Dim row_count(const View& view) { return product(std::span(view.extents).first(view.rank() - 1)); }
 
 Tensor twiddle_factors(int64_t length) {
   TensorBuffer factors(DType::f64, {2, length});
@@ -33,11 +26,11 @@ Tensor twiddle_factors(int64_t length) {
 }
 
 /// Narrows boxes that are only repeated along the leading axes to one copy. Returns the step between rows' boxes.
-int64_t share_boxes(View& boxes) {
+Dim share_boxes(View& boxes) {
   View first = boxes;
   for (int64_t axis = 0; axis < boxes.rank() - 2; ++axis) {
-    if (boxes.extents[axis] > 1 && boxes.strides[axis] != 0) return product(std::span(boxes.extents).last(2));
-    first.extents[axis] = std::min<int64_t>(first.extents[axis], 1);
+    if (boxes.extents[axis] != 1 && boxes.strides[axis] != 0) return product(std::span(boxes.extents).last(2));
+    first.extents[axis] = min(first.extents[axis], 1);
   }
   boxes = first;
   return 0;
@@ -49,7 +42,7 @@ UserCall describe_user_call(const CustomAttrs& custom, const Tensor& quantizatio
   const auto ports = [&](const std::vector<View>& views) {
     std::vector<PlannedPort> planned;
     for (const View& view : views) {
-      PlannedPort& next = planned.emplace_back(PlannedPort{{}, {view.dtype, to_shape(view.extents)}});
+      PlannedPort& next = planned.emplace_back(PlannedPort{{}, {view.dtype, to_shape(to_extents(view.extents))}});
       next.port.scale = quantization.real(2 * row);
       next.port.zero_point = static_cast<int64_t>(quantization.real(2 * row++ + 1));
     }
@@ -58,71 +51,76 @@ UserCall describe_user_call(const CustomAttrs& custom, const Tensor& quantizatio
   return {custom.function, std::string(custom.options.bytes().text()), ports(inputs), ports(outputs)};
 }
 
-/// Leaves in `inputs` what the routine reads.
-RoutineCall prepare_call(Launcher& launcher, const Node& node, std::vector<View>& inputs,
-                         const std::vector<View>& outputs) {
+/// Fills in all but the operands, and leaves in `inputs` what the routine reads. Returns its bytes of scratch.
+Dim prepare_call(Launcher& launcher, const Node& node, std::vector<View>& inputs, const std::vector<View>& outputs,
+                 Launch& launch) {
   const View first = inputs[0];
-  RoutineCall call{node.op, fmt::format("kiln_routine_{}_{}", name_of(node.op), name_of(first.dtype))};
+  RoutineCall& call = launch.routine.emplace(
+      RoutineCall{node.op, fmt::format("kiln_routine_{}_{}", name_of(node.op), name_of(first.dtype))});
   switch (node.op) {
     case Op::cumulative_sum: {
       const int64_t axis = node.attrs<AxisAttrs>().axis;
-      call.extents = {first.extents[axis], product(std::span(first.extents).subspan(axis + 1))};
-      call.task_count = product(std::span(first.extents).first(axis));
-      break;
+      launch.arguments = {first.extents[axis], product(std::span(first.extents).subspan(axis + 1))};
+      launch.task_count = product(std::span(first.extents).first(axis));
+      return 0;
     }
     case Op::top_k:
-      call.extents = {first.extents.back(), node.attrs<CountAttrs>().count.constant()};
-      call.task_count = outputs[0].empty() ? 0 : row_count(first);
-      break;
+      launch.arguments = {first.extents.back(), node.attrs<CountAttrs>().count};
+      launch.task_count = row_count(first) * min(launch.arguments[1], 1);
+      return 0;
     case Op::scatter:
-      call.extents = {first.extents[0], first.extents[1], inputs[1].extents[0],
-                      static_cast<int64_t>(node.attrs<ScatterAttrs>().update)};
+      launch.arguments = {first.extents[0], first.extents[1], inputs[1].extents[0],
+                          static_cast<int64_t>(node.attrs<ScatterAttrs>().update)};
+      launch.failure = launcher.failure(Failure::Kind::bad_index);
       launcher.copy(first, outputs[0]);
       inputs.erase(inputs.begin());
-      break;
+      return 0;
     case Op::fft:
-      call.extents = {first.extents.back()};
-      call.task_count = row_count(first);
-      call.thread_scratch_size = 2 * first.extents.back() * size_of(DType::f64);
-      inputs.push_back(launcher.constant(twiddle_factors(first.extents.back())));
-      break;
+      launch.arguments = {first.extents.back()};
+      launch.task_count = row_count(first);
+      inputs.push_back(launcher.constant(twiddle_factors(first.extents.back().constant())));
+      return 2 * first.extents.back() * size_of(DType::f64);
     case Op::suppress_boxes:
-      call.extents = {inputs[1].extents.back(), node.attrs<CountAttrs>().count.constant(), share_boxes(inputs[0])};
-      call.task_count = row_count(inputs[1]);
-      call.thread_scratch_size = inputs[1].extents.back() * kCandidateSize;
-      break;
+      launch.arguments = {inputs[1].extents.back(), node.attrs<CountAttrs>().count, share_boxes(inputs[0])};
+      launch.task_count = row_count(inputs[1]);
+      return inputs[1].extents.back() * kCandidateSize;
+    case Op::require:
+      launch.arguments = {product(first.extents)};
+      launch.failure = launcher.failure(Failure::Kind::assertion, node.attrs<FailureAttrs>().failure);
+      return 0;
     case Op::custom: {
       const Tensor* quantization = launcher.constant_behind(inputs.back());
-      require(quantization != nullptr && quantization->extents() == inputs.back().extents,
+      require(quantization != nullptr && quantization->type().shape == inputs.back().extents,
               "a custom operator's scales and zero points must be a constant");
       inputs.pop_back();
       call.symbol = "kiln_routine_custom";
       call.user = describe_user_call(node.attrs<CustomAttrs>(), *quantization, inputs, outputs);
-      break;
+      launch.failure = launcher.failure(Failure::Kind::custom,
+                                        fmt::format("your function {} reported a failure", call.user->function));
+      return 0;
     }
     default: internal_error("not a routine");
   }
-  return call;
 }
 
 }  // namespace
 
-bool is_dense(const View& view) {
-  View dense = view;
-  dense.strides = dense_strides(view.extents);
-  return view.empty() || view.same_elements(dense);
-}
-
-Launch plan_routine(Launcher& launcher, const Node& node, std::vector<View> inputs, const std::vector<View>& outputs) {
-  Launch launch{.kernel = -1, .operands = outputs, .parallel = false, .provenance = node.provenance};
-  launch.routine = prepare_call(launcher, node, inputs, outputs);
-  int64_t elements = 0;
+void launch_routine(Launcher& launcher, const Node& node, std::vector<View> inputs, const std::vector<View>& outputs) {
+  Launch launch{.kernel = -1, .operands = outputs};
+  const Dim scratch = prepare_call(launcher, node, inputs, outputs, launch);
+  Dim elements = 0;
   for (const View& input : inputs) {
-    launch.operands.push_back(densified(launcher, input));
-    elements += product(input.extents);
+    launch.operands.push_back(launcher.dense(input));
+    elements = elements + product(input.extents);
   }
-  launch.parallel = launch.routine->task_count > 1 && elements >= kFewestParallelElements;
-  return launch;
+  if (scratch.is_constant()) {
+    launch.routine->thread_scratch_size = scratch.constant();
+    launch.parallel_gain = elements + 1 - kFewestParallelElements;
+  } else {
+    launch.routine->has_own_scratch = true;
+    launch.operands.push_back(launcher.allocate(Space::scratch, DType::u8, {scratch}));
+  }
+  launcher.add(std::move(launch));
 }
 
 }  // namespace kiln

@@ -21,7 +21,7 @@ struct StencilLaunch {
   }
 };
 
-bool is_pointwise(const WindowAxis& axis, int64_t positions) {
+bool is_pointwise(const WindowAxis& axis, Dim positions) {
   return axis.taps == 1 && axis.pad == 0 && !axis.overhangs(positions);
 }
 
@@ -36,22 +36,22 @@ void merge_pixel_axes(Draft& draft, Stencil& stencil) {
     ++axes;
   }
   if (axes == 1) draft.transform([](const View& view) { return view.with_axis(0); });
-  const Ints& extents = draft.extents();
+  const Shape& extents = draft.extents();
   stencil.vertical = {.input_extent = extents[extents.size() - 3]};
   stencil.horizontal = {extents[extents.size() - 2], draft.views[kInputOperand].strides[extents.size() - 2]};
 }
 
 /// A row of taps whose inputs follow each other is one longer depth, which wastes less of its last group.
-void merge_taps_into_depth(StencilLaunch& launch, int64_t width) {
+void merge_taps_into_depth(StencilLaunch& launch, Dim width) {
   Stencil& stencil = launch.stencil;
   WindowAxis& window = stencil.horizontal;
   const bool contiguous = window.dilation * window.input_stride == stencil.depth && stencil.depth_stride == 1;
-  if (!contiguous || window.pad != 0 || window.overhangs(width)) return;
-  Ints extents = launch.filter->extents;
-  extents.back() *= std::exchange(extents[extents.size() - 2], 1);
+  if (!contiguous || window.pad != 0 || (window.input_extent.is_constant() && window.overhangs(width))) return;
+  Shape extents = launch.filter->extents;
+  extents.back() = extents.back() * std::exchange(extents[extents.size() - 2], 1);
   if (const std::optional<View> merged = launch.filter->reshaped(extents)) {
     launch.filter = merged;
-    stencil.depth *= std::exchange(window.taps, 1);
+    stencil.depth = stencil.depth * std::exchange(window.taps, 1);
   }
 }
 
@@ -61,28 +61,28 @@ int64_t group_for(const Launcher& launcher, DType input) {
 }
 
 /// Integer kernels load several neighbours along the last axis at once, and so may read a little past its end.
-View readable_in_groups(Launcher& launcher, const View& input, int64_t depth) {
+View readable_in_groups(Launcher& launcher, const View& input, Dim depth) {
   const int64_t group = group_for(launcher, input.dtype);
-  const bool overreads = depth % group != 0;
+  const bool overreads = floor_mod(depth, group) != 0;
   const bool is_dense = group == 1 || input.extents.back() == 1 || input.strides.back() == 1;
   View result = input;
   if (!is_dense || (overreads && launcher.buffer(input).space != Space::scratch)) {
     result = launcher.allocate(Space::scratch, input.dtype, input.extents);
     launcher.copy(input, result);
   }
-  if (overreads) launcher.buffer(result).size += group * size_of(input.dtype);
+  if (overreads) launcher.buffer(result).slack = group * size_of(input.dtype);
   return result;
 }
 
 void submit(Launcher& launcher, StencilLaunch launch) {
   auto& [stencil, epilogue, input, filter] = launch;
   Draft& draft = epilogue.draft;
-  const Ints extents = draft.extents();
+  const Shape extents = draft.extents();
   const int64_t y_axis = std::ssize(extents) - 3;
   if (product(extents) == 0) return;
 
   if (stencil.kind == Stencil::Kind::contraction) stencil.group = group_for(launcher, input.dtype);
-  if (stencil.depth % stencil.group != 0) merge_taps_into_depth(launch, extents[y_axis + 1]);
+  if (floor_mod(stencil.depth, stencil.group) != 0) merge_taps_into_depth(launch, extents[y_axis + 1]);
 
   std::vector<View> core_views = {input};
   View packed;
@@ -107,14 +107,14 @@ void submit(Launcher& launcher, StencilLaunch launch) {
 
 WindowAxis window_axis(const WindowAttrs& window, const View& image, int axis) {
   return {image.extents[axis + 1], image.strides[axis + 1], window.size[axis],
-          window.strides[axis],    window.dilations[axis],  window.pad_before[axis].constant()};
+          window.strides[axis],    window.dilations[axis],  window.pad_before[axis]};
 }
 
 /// The image as an operand: a step along y or x moves it by the window's stride.
-View stepped(View image, const Stencil& stencil, const Ints& result_extents) {
+View stepped(View image, const Stencil& stencil, const Shape& result_extents) {
   image.extents = result_extents;
-  image.strides[1] *= stencil.vertical.stride;
-  image.strides[2] *= stencil.horizontal.stride;
+  image.strides[1] = image.strides[1] * stencil.vertical.stride;
+  image.strides[2] = image.strides[2] * stencil.horizontal.stride;
   return image;
 }
 
@@ -124,15 +124,15 @@ bool is_depthwise(const View& filter, int64_t groups) {
 
 /// `filter` is [channel, tap y, tap x, depth].
 void convolve(Launcher& launcher, StencilLaunch launch, const View& image, const View& filter, int64_t groups) {
-  const Ints extents = launch.epilogue.draft.extents();
-  const int64_t depth = filter.extents[3];
+  const Shape extents = launch.epilogue.draft.extents();
+  const Dim depth = filter.extents[3];
   if (product(extents) == 0) return;
   launch.input = stepped(image, launch.stencil, extents);
   if (is_depthwise(filter, groups)) {
     launch.stencil.kind = Stencil::Kind::depthwise;
     launch.filter = filter.with_axis(0);
   } else {
-    const int64_t channels = extents[3] / groups;
+    const Dim channels = floor_div(extents[3], groups);
     const auto by_group = [&](const View& view) { return view.split(3, channels).transposed({3, 0, 1, 2, 4}); };
     launch.transform_result(by_group);
     launch.input = by_group(launch.input);
@@ -153,7 +153,7 @@ struct Phase {
   int64_t tap_step = 1;
 
   Phase(const WindowAxis& transposed, int64_t phase) : window{transposed.input_extent, transposed.input_stride, 0} {
-    const auto lag = [&](int64_t tap) { return tap * transposed.dilation - transposed.pad - phase; };
+    const auto lag = [&](int64_t tap) { return tap * transposed.dilation - transposed.pad.constant() - phase; };
     tap_step = transposed.stride / std::gcd(transposed.stride, transposed.dilation);
     for (int64_t tap = 0; tap < transposed.taps; ++tap) {
       if (lag(tap) % transposed.stride != 0) continue;
@@ -168,15 +168,18 @@ struct Phase {
 };
 
 void convolve_transposed(Launcher& launcher, const StencilLaunch& whole, const View& image, const View& filter) {
-  const Ints& extents = whole.epilogue.draft.extents();
+  const Shape& extents = whole.epilogue.draft.extents();
   const Ints strides = {whole.stencil.vertical.stride, whole.stencil.horizontal.stride};
-  for_each_index(Ints{std::min(strides[0], extents[1]), std::min(strides[1], extents[2])}, [&](const Ints& phase) {
+  const auto phases = [&](int axis) {
+    return extents[axis + 1].is_constant() ? std::min(strides[axis], extents[axis + 1].constant()) : strides[axis];
+  };
+  for_each_index(Ints{phases(0), phases(1)}, [&](const Ints& phase) {
     const Phase vertical(whole.stencil.vertical, phase[0]);
     const Phase horizontal(whole.stencil.horizontal, phase[1]);
     StencilLaunch launch{{Stencil::Kind::contraction, vertical.window, horizontal.window}, whole.epilogue};
     launch.stencil.weight_zero_point = whole.stencil.weight_zero_point;
     for (int axis = 0; axis < 2; ++axis) {
-      const int64_t count = ceil_div(extents[axis + 1] - phase[axis], strides[axis]);
+      const Dim count = ceil_div(extents[axis + 1] - phase[axis], strides[axis]);
       launch.transform_result(
           [&](const View& view) { return view.sliced(axis + 1, phase[axis], count, strides[axis]); });
     }
@@ -186,13 +189,13 @@ void convolve_transposed(Launcher& launcher, const StencilLaunch& whole, const V
 
 void multiply(Launcher& launcher, const Node& node, const View& lhs, const View& rhs, const Epilogue& epilogue) {
   const int64_t rows = lhs.rank() - 2;
-  const int64_t depth = lhs.extents.back();
+  const Dim depth = lhs.extents.back();
   StencilLaunch launch{
       {.kind = Stencil::Kind::contraction, .depth = depth, .depth_stride = depth == 1 ? 1 : lhs.strides.back()},
       epilogue};
   launch.stencil.weight_zero_point = node.attrs<MatMulAttrs>().weight_zero_point;
   launch.transform_result([&](const View& view) { return view.with_axis(rows); });
-  const Ints& extents = launch.epilogue.draft.extents();
+  const Shape& extents = launch.epilogue.draft.extents();
   launch.input = lhs.sliced(rows + 1, 0, 1).with_axis(rows).broadcast(extents);
   launch.stencil.horizontal.input_extent = extents[rows + 1];
 

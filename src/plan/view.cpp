@@ -16,11 +16,15 @@ void copy_run(const std::byte* source, int64_t from_stride, std::byte* destinati
 
 }  // namespace
 
-View View::sliced(int64_t axis, int64_t start, int64_t size, int64_t step) const {
+bool View::is_dense() const {
+  return empty() || same_elements({buffer, dtype, extents, dense_strides(extents), offset});
+}
+
+View View::sliced(int64_t axis, Dim start, Dim size, int64_t step) const {
   View result = *this;
-  result.offset += size > 0 ? start * strides[axis] : 0;
+  if (size != 0) result.offset = offset + start * strides[axis];
   result.extents[axis] = size;
-  result.strides[axis] *= size > 1 ? step : 1;
+  if (size != 0 && size != 1) result.strides[axis] = strides[axis] * step;
   return result;
 }
 
@@ -33,22 +37,23 @@ View View::transposed(const Ints& axes) const {
   return result;
 }
 
-View View::broadcast(const Ints& to) const {
+View View::broadcast(const Shape& to) const {
   View result = *this;
   result.extents = to;
   for (size_t axis = 0; axis < to.size(); ++axis) {
-    if (extents[axis] == 1) result.strides[axis] = 0;
+    if (extents[axis] == 1 || extents[axis] != to[axis])
+      result.strides[axis] = strides[axis] * min(max(extents[axis] - 1, 0), 1);
   }
   return result;
 }
 
-View View::split(int64_t axis, int64_t inner) const {
-  View result = with_axis(axis, extents[axis] / inner, strides[axis] * inner);
+View View::split(int64_t axis, Dim inner) const {
+  View result = with_axis(axis, floor_div(extents[axis], inner), strides[axis] * inner);
   result.extents[axis + 1] = inner;
   return result;
 }
 
-View View::with_axis(int64_t axis, int64_t extent, int64_t stride) const {
+View View::with_axis(int64_t axis, Dim extent, Dim stride) const {
   View result = *this;
   result.extents.insert(result.extents.begin() + axis, extent);
   result.strides.insert(result.strides.begin() + axis, stride);
@@ -62,19 +67,19 @@ View View::without_axis(int64_t axis) const {
   return result;
 }
 
-std::optional<View> View::reshaped(const Ints& to) const {
-  View result{buffer, dtype, to, Ints(to.size(), 0), offset};
-  if (empty()) return result;
-
+std::optional<View> View::reshaped(const Shape& to) const {
+  if (product(to) != product(extents)) return std::nullopt;
+  View result{buffer, dtype, to, dense_strides(to), offset};
+  if (is_dense()) return result;
   // Each new axis must fall within one evenly spaced run of the old elements.
   View runs = *this;
   int64_t run = coalesce({&runs, 1}, 0, rank()) - 1;
-  int64_t used = 1;
+  Dim used = 1;
   for (int64_t axis = std::ssize(to) - 1; axis >= 0; --axis) {
     if (to[axis] == 1) continue;
     result.strides[axis] = runs.strides[run] * used;
-    used *= to[axis];
-    if (runs.extents[run] % used != 0) return std::nullopt;
+    used = used * to[axis];
+    if (floor_mod(runs.extents[run], used) != 0) return std::nullopt;
     if (runs.extents[run] == used) {
       --run;
       used = 1;
@@ -86,21 +91,21 @@ std::optional<View> View::reshaped(const Ints& to) const {
 bool View::same_elements(const View& other) const {
   if (buffer != other.buffer || offset != other.offset || extents != other.extents) return false;
   for (size_t axis = 0; axis < extents.size(); ++axis) {
-    if (extents[axis] > 1 && strides[axis] != other.strides[axis]) return false;
+    if (extents[axis] != 1 && extents[axis] != 0 && strides[axis] != other.strides[axis]) return false;
   }
   return true;
 }
 
 int64_t coalesce(std::span<View> views, int64_t first, int64_t last) {
   for (int64_t axis = last - 1; axis >= first; --axis) {
-    const int64_t extent = views[0].extents[axis];
+    const Dim extent = views[0].extents[axis];
     const auto continues_next = [&](const View& view) {
       return view.strides[axis] == view.strides[axis + 1] * view.extents[axis + 1];
     };
     const bool merges = axis + 1 < last && std::ranges::all_of(views, continues_next);
     if (extent != 1 && !merges) continue;
     for (View& view : views) {
-      if (merges) view.extents[axis + 1] *= extent;
+      if (merges) view.extents[axis + 1] = view.extents[axis + 1] * extent;
       view = view.without_axis(axis);
     }
     --last;
@@ -116,9 +121,14 @@ void copy_elements(const std::byte* source, const View& from, std::byte* destina
   const int64_t size = size_of(from.dtype);
   const auto copy =
       std::array{copy_run<1>, copy_run<2>, copy_run<4>, copy_run<8>}[std::countr_zero(static_cast<uint64_t>(size))];
-  for_each_index(std::span(in.extents).first(in.rank() - 1), [&](const Ints& index) {
-    copy(source + (in.offset + dot(index, in.strides)) * size, in.strides.back(),
-         destination + (out.offset + dot(index, out.strides)) * size, out.strides.back(), in.extents.back());
+  const Ints extents = to_extents(in.extents);
+  const Ints in_strides = to_extents(in.strides);
+  const Ints out_strides = to_extents(out.strides);
+  source += in.offset.constant() * size;
+  destination += out.offset.constant() * size;
+  for_each_index(std::span(extents).first(in.rank() - 1), [&](const Ints& index) {
+    copy(source + dot(index, in_strides) * size, in_strides.back(), destination + dot(index, out_strides) * size,
+         out_strides.back(), extents.back());
   });
 }
 

@@ -23,11 +23,11 @@ struct Recorder {
   static void observe(void* context, int32_t index, void* const* operands) {
     auto& self = *static_cast<Recorder*>(context);
     const Launch& launch = self.entry.launches[index];
-    if (!launch.result) return;
+    if (!launch.result || !launch.result->view.is_static() || !launch.operands[kOutputOperand].is_static()) return;
     const View& view = launch.result->view;
     const std::byte* buffer = static_cast<const std::byte*>(operands[kOutputOperand]) -
-                              launch.operands[kOutputOperand].offset * size_of(view.dtype);
-    TensorBuffer copy(view.dtype, view.extents);
+                              launch.operands[kOutputOperand].offset.constant() * size_of(view.dtype);
+    TensorBuffer copy(view.dtype, to_extents(view.extents));
     copy_elements(buffer, view, copy.element(0), {0, view.dtype, view.extents, dense_strides(view.extents)});
     self.results[index] = std::move(copy).finish();
   }
