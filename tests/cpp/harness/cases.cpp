@@ -22,6 +22,12 @@ Value Cases::input(Tensor value) {
   return add_input(feeds_.emplace_back(std::move(value)).type());
 }
 
+Value Cases::open_input(const Shape& shape, DType dtype) {
+  signature_.inputs.push_back({fmt::format("input {}", feeds_.size())});
+  feeds_.emplace_back();
+  return add_input({dtype, shape});
+}
+
 void Cases::output(Value value, const std::string& description) {
   signature_.outputs.push_back(
       {fmt::format("output {} ({}) {}", outputs().size(), to_string(type(value)), description)});
@@ -40,8 +46,33 @@ Tensors Cases::interpret() const {
 }
 
 void Cases::expect_compiled_matches(const Machine& machine, const CompileOptions& options, double tolerance) const {
-  const Tensors expected = interpret();
-  const Tensors got = machine.run(module(), feeds_, options);
+  expect_matches(machine.run(module(), feeds_, options), interpret(), tolerance);
+}
+
+void Cases::expect_compiled_matches_at(const Machine& machine, const std::vector<DimBindings>& bindings, bool bounded) {
+  Module whole = module();
+  for (const auto& [name, value] : bounded ? bindings[0] : DimBindings{}) {
+    NamedDim& dim = whole.dims.emplace_back(NamedDim{name, 0, value});
+    for (const DimBindings& other : bindings) dim.high = std::max(dim.high, other.at(name));
+  }
+  std::vector<Tensors> sets;
+  for (const DimBindings& binding : bindings) {
+    for (size_t i = 0; i < feeds_.size(); ++i) {
+      const Type& open = type(inputs()[i]);
+      Ints extents;
+      for (const Dim dim : open.shape) extents.push_back(dim.evaluate(binding));
+      if (!is_static(open.shape)) feeds_[i] = random(extents, open.dtype);
+    }
+    sets.push_back(feeds_);
+  }
+  const std::vector<Tensors> got = machine.run_each(whole, sets);
+  for (size_t i = 0; i < sets.size(); ++i) {
+    SCOPED_TRACE(testing::PrintToString(bindings[i]));
+    expect_matches(got[i], Interpreter(whole).run(whole.functions[0], sets[i]), 1e-5);
+  }
+}
+
+void Cases::expect_matches(const Tensors& got, const Tensors& expected, double tolerance) const {
   ASSERT_FALSE(expected.empty());
   for (size_t i = 0; i < expected.size(); ++i) {
     EXPECT_LE(difference(got[i], expected[i]), is_float(got[i].dtype()) ? tolerance : 0) << signature_.outputs[i].name;

@@ -31,6 +31,8 @@ class Cases : private Graph, public Builder {
 
   Value input(Tensor value);
   Value input(const Ints& extents, DType dtype = DType::f32) { return input(random(extents, dtype)); }
+  /// An input whose shape has symbols. It gets new random values for each of their bindings.
+  Value open_input(const Shape& shape, DType dtype = DType::f32);
   Value weights(const Ints& extents, DType dtype = DType::f32) { return constant(random(extents, dtype)); }
   void output(Value value, const std::string& description = "");
 
@@ -42,7 +44,13 @@ class Cases : private Graph, public Builder {
   void expect_compiled_matches(const Machine& machine, const CompileOptions& options = {},
                                double tolerance = 1e-5) const;
 
+  /// The same, from one library, for each of the bindings in turn. If `bounded`, the symbols' bounds are declared.
+  void expect_compiled_matches_at(const Machine& machine, const std::vector<DimBindings>& bindings,
+                                  bool bounded = false);
+
  private:
+  void expect_matches(const Tensors& got, const Tensors& expected, double tolerance) const;
+
   std::mt19937_64 random_;
   Tensors feeds_;
   Function signature_{"main"};

@@ -41,16 +41,29 @@ void run_program(std::vector<std::string> words) {
 }  // namespace
 
 Tensors Machine::run(const Module& module, const Tensors& inputs, CompileOptions options) const {
+  return run_each(module, {inputs}, std::move(options))[0];
+}
+
+std::vector<Tensors> Machine::run_each(const Module& module, const std::vector<Tensors>& sets,
+                                       CompileOptions options) const {
   const TemporaryDirectory folder;
   options.verify_passes = true;
   Compilation(module, target, std::move(options)).library().save(folder / "model.so");
   std::string raw;
-  for (const Tensor& input : inputs) raw += input.bytes().text();
+  for (const Tensors& inputs : sets) {
+    for (const Tensor& input : inputs) {
+      Ints header = input.extents();
+      header.insert(header.begin(), static_cast<int64_t>(input.bytes().size()));
+      raw.append(reinterpret_cast<const char*>(header.data()), header.size() * sizeof(int64_t));
+      raw += input.bytes().text();
+    }
+  }
   write_file(folder / "inputs", raw);
 
   const Path runner = std::filesystem::read_symlink("/proc/self/exe")
                           .replace_filename(fmt::format("run_library-{}", name_of(target.arch)));
-  std::vector<std::string> command = {runner, folder / "model.so", folder / "inputs", folder / "outputs", "3"};
+  std::vector<std::string> command = {runner, folder / "model.so",        folder / "inputs", folder / "outputs",
+                                      "3",    std::to_string(sets.size())};
   if (way == Way::qemu) {
     const char* cpu = target.features.empty() ? "cortex-a53" : "max";
     command.insert(command.begin(), {"qemu-aarch64", "-cpu", cpu, "-L", "/usr/aarch64-linux-gnu"});
@@ -59,13 +72,17 @@ Tensors Machine::run(const Module& module, const Tensors& inputs, CompileOptions
 
   const Bytes results = read_file(folder / "outputs");
   const Graph& graph = module.functions[0].body;
-  Tensors outputs;
   size_t offset = 0;
-  for (const Type& type : graph.types(graph.outputs())) {
-    outputs.emplace_back(type.dtype, type.extents(), results.slice(offset, type.byte_size()));
-    offset += type.byte_size();
+  const auto take = [&](int64_t size) { return results.slice(std::exchange(offset, offset + size), size); };
+  std::vector<Tensors> all(sets.size());
+  for (Tensors& outputs : all) {
+    for (const Type& type : graph.types(graph.outputs())) {
+      const int64_t numbers = type.rank() + 1;
+      const Ints header = Tensor(DType::i64, {numbers}, take(numbers * size_of(DType::i64))).integers();
+      outputs.emplace_back(type.dtype, Ints(header.begin() + 1, header.end()), take(header[0]));
+    }
   }
-  return outputs;
+  return all;
 }
 
 const std::vector<Machine>& machines() {

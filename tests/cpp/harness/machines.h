@@ -22,6 +22,9 @@ struct Machine {
 
   /// Compiles the module, and runs it with guard pages, on one thread and on three.
   Tensors run(const Module& module, const Tensors& inputs, CompileOptions options = {}) const;
+  /// The same for several sets of inputs in turn, on the same instances.
+  std::vector<Tensors> run_each(const Module& module, const std::vector<Tensors>& sets,
+                                CompileOptions options = {}) const;
 };
 
 const std::vector<Machine>& machines();

@@ -1,6 +1,7 @@
-/* run_library LIBRARY INPUTS OUTPUTS THREADS
+/* run_library LIBRARY INPUTS OUTPUTS THREADS SETS
  *
- * Runs a compiled library on the raw arrays in the file INPUTS, and writes its outputs to OUTPUTS. Every buffer
+ * Runs a compiled library on each set of arrays in the file INPUTS, and writes its outputs to OUTPUTS. An array is its
+ * size in bytes and its extents, as int64, and then its elements. Every buffer
  * touches an unmapped page, first at its end and then at its start, so a stray access is a crash. Scratch and
  * outputs start as garbage. The second run uses THREADS threads, and must give the same bits as the first. */
 #define _DEFAULT_SOURCE /* NOLINT(bugprone-reserved-identifier): asks for MAP_ANONYMOUS. */
@@ -27,55 +28,91 @@ static void* guarded(size_t size, int at_end) {
   return block + page + (at_end ? room - size : 0);
 }
 
-static kiln_buffer* buffers_for(const kiln_port* ports, int count, int at_end) {
-  kiln_buffer* buffers = calloc((size_t)count + 1, sizeof *buffers);
-  for (int i = 0; i < count; ++i) {
-    buffers[i].byte_size = ports[i].byte_size;
-    buffers[i].data = guarded((size_t)ports[i].byte_size, at_end);
-  }
+enum { kMaxRank = 16 };
+
+static kiln_buffer* new_buffers(int count) {
+  kiln_buffer* buffers = calloc((size_t)count + 1, sizeof *buffers + kMaxRank * sizeof(int64_t));
+  require(buffers != NULL, "out of memory");
+  for (int i = 0; i < count; ++i) buffers[i].shape = (int64_t*)(buffers + count) + (size_t)i * kMaxRank;
   return buffers;
 }
 
-static kiln_buffer* run(const kiln_model* model, const char* path, int threads, int at_end) {
-  const kiln_entry* entry = &model->entries[0];
-  kiln_buffer* inputs = buffers_for(entry->inputs, entry->input_count, at_end);
-  kiln_buffer* outputs = buffers_for(entry->outputs, entry->output_count, at_end);
-  FILE* file = fopen(path, "rb");
-  require(file != NULL, "cannot open the inputs");
-  for (int i = 0; i < entry->input_count; ++i) {
-    const size_t size = (size_t)inputs[i].byte_size;
-    require(fread(inputs[i].data, 1, size, file) == size, "the inputs are too short");
-  }
-  fclose(file);
+static void read_array(FILE* file, const kiln_port* port, kiln_buffer* buffer, int at_end) {
+  const size_t rank = (size_t)port->rank;
+  require(fread(&buffer->byte_size, sizeof(int64_t), 1, file) == 1 &&
+              fread(buffer->shape, sizeof(int64_t), rank, file) == rank,
+          "the inputs are too short");
+  const size_t size = (size_t)buffer->byte_size;
+  buffer->data = guarded(size, at_end);
+  require(fread(buffer->data, 1, size, file) == size, "the inputs are too short");
+}
 
+static int64_t size_of(const kiln_port* port, const int64_t* shape) {
+  static const int64_t kElementSizes[] = {1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8};
+  int64_t size = kElementSizes[port->dtype];
+  for (int axis = 0; axis < port->rank; ++axis) size *= shape[axis];
+  return size;
+}
+
+static kiln_instance* create(const kiln_model* model, int threads, int at_end) {
   kiln_options options = KILN_OPTIONS_INIT;
   options.threads = threads;
   options.scratch = guarded((size_t)(model->scratch_size + threads * model->thread_scratch_size), at_end);
   kiln_instance* instance = NULL;
-  kiln_status status = model->create(model, &options, &instance);
-  if (status == KILN_OK) status = model->run(instance, 0, inputs, outputs);
+  const kiln_status status = model->create(model, &options, &instance);
   require(status == KILN_OK, model->status_text(model, status));
-  model->destroy(instance);
+  return instance;
+}
+
+/* The first run leaves outputs with run-time extents to the instance, and the second gives them exactly enough room. */
+static kiln_buffer* run(const kiln_model* model, kiln_instance* instance, FILE* file, const kiln_buffer* first) {
+  const kiln_entry* entry = &model->entries[0];
+  const int at_end = first == NULL;
+  kiln_buffer* inputs = new_buffers(entry->input_count);
+  kiln_buffer* outputs = new_buffers(entry->output_count);
+  for (int i = 0; i < entry->input_count; ++i) read_array(file, &entry->inputs[i], &inputs[i], at_end);
+  for (int i = 0; i < entry->output_count; ++i) {
+    const int64_t size = entry->outputs[i].byte_size;
+    outputs[i].byte_size = first != NULL ? first[i].byte_size : size < 0 ? 0 : size;
+    if (first != NULL || size >= 0) outputs[i].data = guarded((size_t)outputs[i].byte_size, at_end || size < 0);
+  }
+  const kiln_status status = model->run(instance, 0, inputs, outputs);
+  require(status == KILN_OK, model->status_text(model, status));
+  for (int i = 0; i < entry->output_count; ++i) {
+    outputs[i].byte_size = size_of(&entry->outputs[i], outputs[i].shape);
+    if (outputs[i].data == NULL) outputs[i].data = (void*)model->output(instance, i);
+  }
   free(inputs);
   return outputs;
 }
 
 int main(int argc, char** argv) {
-  require(argc == 5, "usage: run_library LIBRARY INPUTS OUTPUTS THREADS");
+  require(argc == 6, "usage: run_library LIBRARY INPUTS OUTPUTS THREADS SETS");
   void* handle = NULL;
   const kiln_model* model = kiln_open_model(argv[1], &handle);
   require(model != NULL, "cannot open the library");
-  kiln_buffer* first = run(model, argv[2], 1, 1);
-  kiln_buffer* second = run(model, argv[2], (int)strtol(argv[4], NULL, 10), 0);
-
+  kiln_instance* instances[] = {create(model, 1, 1), create(model, (int)strtol(argv[4], NULL, 10), 0)};
+  FILE* inputs[] = {fopen(argv[2], "rb"), fopen(argv[2], "rb")};
   FILE* file = fopen(argv[3], "wb");
-  require(file != NULL, "cannot create the outputs");
-  for (int i = 0; i < model->entries[0].output_count; ++i) {
-    const size_t size = (size_t)first[i].byte_size;
-    require(memcmp(first[i].data, second[i].data, size) == 0, "the two runs differ");
-    require(fwrite(first[i].data, 1, size, file) == size, "cannot write the outputs");
+  require(inputs[0] != NULL && inputs[1] != NULL && file != NULL, "cannot open the files");
+  for (long sets = strtol(argv[5], NULL, 10); sets > 0; --sets) {
+    kiln_buffer* first = run(model, instances[0], inputs[0], NULL);
+    kiln_buffer* second = run(model, instances[1], inputs[1], first);
+    for (int i = 0; i < model->entries[0].output_count; ++i) {
+      const size_t size = (size_t)first[i].byte_size;
+      const size_t rank = (size_t)model->entries[0].outputs[i].rank;
+      require(size == 0 || memcmp(first[i].data, second[i].data, size) == 0, "the two runs differ");
+      require(fwrite(&first[i].byte_size, sizeof(int64_t), 1, file) == 1 &&
+                  fwrite(first[i].shape, sizeof(int64_t), rank, file) == rank &&
+                  (size == 0 || fwrite(first[i].data, 1, size, file) == size),
+              "cannot write the outputs");
+    }
+    free(first);
+    free(second);
   }
-  free(first);
-  free(second);
+  for (int i = 0; i < 2; ++i) {
+    model->destroy(instances[i]);
+    fclose(inputs[i]);
+  }
   return fclose(file);
 }
