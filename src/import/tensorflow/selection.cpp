@@ -1,0 +1,247 @@
+#include "import/tensorflow/selection.h"
+
+#include <algorithm>
+
+#include "import/tensorflow/dataflow.h"
+#include "import/tensorflow/hints.h"
+#include "import/tensorflow/linking.h"
+#include "import/tensorflow/variables.h"
+#include "support/text.h"
+
+namespace kiln::tensorflow {
+namespace {
+
+using Tensors = std::vector<SelectedTensor>;
+
+/// Empty for a graph that has no signatures, or whose tensors the user names instead.
+std::string choose_signature(const Model& model, const ImportOptions& options) {
+  std::vector<std::string> keys;
+  for (const auto& [key, signature] : model.signatures) keys.push_back(key);
+  if (!options.signature.empty()) {
+    require(model.signatures.contains(options.signature), "there is no signature {}; {}", quote(options.signature),
+            keys.empty() ? "this model has none, so name --inputs and --outputs" : suggest(options.signature, keys));
+    return options.signature;
+  }
+  if (model.signatures.contains("serving_default")) return "serving_default";
+  if (keys.size() == 1) return keys[0];
+  if (options.outputs.empty()) {
+    require(keys.empty(), "there is no signature 'serving_default', so name one with --signature; {}",
+            suggest("serving_default", keys));
+    require(model.format != "saved_model" || model.graph.functions.empty(),
+            "the SavedModel has no signatures; save it again with tf.saved_model.save(..., signatures=...)");
+  }
+  return "";
+}
+
+bool is_numeric(const NodeDef& node, int64_t port) {
+  const std::optional<DataType> type = stated_type(node, port);
+  return !type || storage_of(*type);
+}
+
+/// Whether a node that nothing reads is a result of the model, rather than its upkeep: saving, initialising, checking.
+bool looks_like_output(const Body& whole, const Step& step) {
+  const std::string& op = step.node->op;
+  if (step.role == Role::forward && step.inputs.empty()) return false;
+  if (!is_numeric(*step.node, 0) || is_variable(*step.node) || is_initializer(whole, step) || is_switch(step))
+    return false;
+  if (op.starts_with("Save") || op.starts_with("Restore") || op.starts_with("Queue") || op.starts_with("Print") ||
+      op.ends_with("Summary") || (op.starts_with("Assign") && op.ends_with("VariableOp")) ||
+      op.starts_with("ResourceScatter") || op.starts_with("ResourceApply") || op.starts_with("InitializeTable") ||
+      is_one_of(op, {"Assert", "Const", "Placeholder", "PlaceholderWithDefault", "VarIsInitializedOp", "WriteFile",
+                     "IsVariableInitialized", "MergeV2Checkpoints", "MakeIterator", "TensorArrayCloseV3"}))
+    return false;
+  if (step.name.ends_with("/read") || step.name.ends_with("/Read/ReadVariableOp")) return false;
+  return std::ranges::none_of(step.inputs, [&](Edge input) {
+    const Step& source = whole.steps[whole.origin(input).step];
+    return source.node->op.starts_with("Restore") || (step.role == Role::forward && is_switch(source));
+  });
+}
+
+int64_t result_count(const Step& step) {
+  if (step.role == Role::forward) return step.node->op == "Print" ? 1 : std::ssize(step.inputs);
+  if (!step.bodies.empty()) return std::ssize(step.bodies.back()->results);
+  if (is_one_of(step.node->op, {"TopKV2", "Unique"})) return 2;
+  if (step.is("UniqueWithCounts")) return 3;
+  const auto* count = find_attribute<int64_t>(*step.node, step.is("Unpack") ? "num" : "num_split");
+  return count != nullptr ? std::clamp<int64_t>(*count, 1, 1 << 16) : 1;
+}
+
+class Selector {
+ public:
+  Selector(const Model& model, const Body& whole, const ImportOptions& options)
+      : model_(model), whole_(whole), options_(options), key_(choose_signature(model, options)) {
+    for (size_t step = 0; step < whole.steps.size(); ++step) steps_.emplace(whole.steps[step].name, step);
+  }
+
+  Selection run() {
+    Selection selection{key_.empty() ? "main" : printable(key_)};
+    if (!key_.empty()) {
+      signature_inputs_ = of_signature(model_.signatures.at(key_).inputs, options_.inputs.empty());
+      signature_outputs_ = of_signature(model_.signatures.at(key_).outputs, options_.outputs.empty());
+    }
+    selection.outputs = !options_.outputs.empty() ? named(options_.outputs)
+                        : key_.empty()            ? unread_nodes()
+                                                  : signature_outputs_;
+    require(!selection.outputs.empty(), "the model has no outputs; name some with --outputs");
+    selection.inputs = !options_.inputs.empty() ? named(options_.inputs)
+                       : key_.empty()           ? placeholders()
+                                                : signature_inputs_;
+    // What cannot be an input stays in the graph, and blocks it if it is needed.
+    std::erase_if(selection.inputs, [&](const SelectedTensor& input) {
+      const Step& step = whole_.steps[input.edge.step];
+      return step.is("Placeholder") && !is_numeric(*step.node, 0);
+    });
+    for (const auto& [name, shape] : options_.shapes) give_shape(selection.inputs, name, shape);
+    return selection;
+  }
+
+ private:
+  /// A node inside a call also goes by the end of its name, if that is clear enough.
+  std::optional<size_t> find_step(std::string_view name) const {
+    if (const auto found = steps_.find(name); found != steps_.end()) return found->second;
+    const std::string ending = fmt::format("/{}", name);
+    std::vector<size_t> matches;
+    for (size_t step = model_.graph.nodes.size(); step < whole_.steps.size(); ++step) {
+      if (whole_.steps[step].name.ends_with(ending)) matches.push_back(step);
+    }
+    if (matches.size() > 1 && !signature_outputs_.empty()) {
+      const std::string call = whole_.steps[signature_outputs_[0].edge.step].name + "/";
+      std::erase_if(matches, [&](size_t step) { return !whole_.steps[step].name.starts_with(call); });
+    }
+    require(matches.size() < 2, "several calls have a node {}; name one in full, such as {}", quote(name),
+            quote(matches.empty() ? "" : whole_.steps[matches[0]].name));
+    return matches.empty() ? std::nullopt : std::optional(matches[0]);
+  }
+
+  /// `node`, `node:k` or `node:result:k`.
+  std::optional<Edge> find_tensor(const std::string& name) const {
+    const std::vector<std::string> fields = split(name, ":");
+    const std::optional<size_t> step = fields.empty() || fields.size() > 3 ? std::nullopt : find_step(fields[0]);
+    std::optional<int64_t> port = fields.size() > 1 ? parse_integer(fields.back()) : 0;
+    if (!step || !port || *port < 0) return std::nullopt;
+    if (fields.size() == 3)
+      port = find_result(model_.graph, *whole_.steps[*step].node, fields[1], *port).value_or(*port);
+    return Edge{*step, *port};
+  }
+
+  SelectedTensor at(Edge edge, bool is_optional) const {
+    const std::string name = whole_.name_of(edge);
+    return {edge, {name, edge.port == 0 ? name + ":0" : ""}, is_optional};
+  }
+
+  Tensors of_signature(const std::vector<SignatureTensor>& tensors, bool needs_all) const {
+    Tensors selected;
+    for (const SignatureTensor& tensor : tensors) {
+      const std::optional<Edge> edge = find_tensor(tensor.tensor);
+      if (edge) selected.push_back({*edge, {printable(tensor.key), printable(tensor.tensor)}, false, tensor.shape});
+      if (edge || !needs_all) continue;
+      if (tensor.tensor.empty())
+        unsupported("the signature's {} is sparse or ragged; export its parts as plain tensors", quote(tensor.key));
+      fail("the signature's {} is the tensor {}, which does not exist; the model is damaged, so export it again",
+           quote(tensor.key), quote(tensor.tensor));
+    }
+    return selected;
+  }
+
+  /// The signature's keys come first among names, and of those, the ones on the same side.
+  SelectedTensor find(const std::string& name, bool is_input) const {
+    std::vector<std::string> names;
+    for (const bool inputs : {is_input, !is_input}) {
+      for (const SelectedTensor& keyed : inputs ? signature_inputs_ : signature_outputs_) {
+        if (keyed.port.name == name) return keyed;
+        names.push_back(keyed.port.name);
+      }
+    }
+    if (const std::optional<Edge> edge = find_tensor(name)) {
+      SelectedTensor tensor = at(*edge, false);
+      if (name != tensor.port.name) tensor.port = {printable(name), tensor.port.name};
+      return tensor;
+    }
+    for (const Step& step : whole_.steps) names.push_back(step.name);
+    fail("there is no node {}; {}", quote(name), suggest(name, names));
+  }
+
+  Tensors named(const std::vector<std::string>& names) const {
+    Tensors selected;
+    for (const std::string& name : names) {
+      const bool is_input = &names == &options_.inputs;
+      const SelectedTensor tensor = find(name, is_input);
+      const auto repeats = [&](const SelectedTensor& other) {
+        return other.port.name == tensor.port.name || (is_input && other.edge == tensor.edge);
+      };
+      require(std::ranges::none_of(selected, repeats), "{} is listed twice", quote(name));
+      selected.push_back(tensor);
+    }
+    return selected;
+  }
+
+  Tensors unread_nodes() const {
+    std::vector<bool> is_awaited(whole_.steps.size());
+    for (const Step& step : whole_.steps) {
+      for (const size_t earlier : step.after) is_awaited[earlier] = true;
+    }
+    Tensors selected;
+    for (size_t index = 0; index < model_.graph.nodes.size(); ++index) {
+      const Step& step = whole_.steps[index];
+      if (step.has_users || is_awaited[index] || !looks_like_output(whole_, step)) continue;
+      for (int64_t port = 0; port < result_count(step); ++port) selected.push_back(at({index, port}, true));
+    }
+    return selected;
+  }
+
+  Tensors placeholders() const {
+    Tensors selected;
+    for (size_t index = 0; index < model_.graph.nodes.size(); ++index) {
+      const Step& step = whole_.steps[index];
+      const bool is_shaped = options_.shapes.contains(step.name) || options_.shapes.contains(step.name + ":0");
+      // A function's argument stays an input even if it is not used.
+      const bool is_kept = options_.outputs.empty() && stated_shape(*step.node, 0).has_rank;
+      if (step.is("Placeholder") || (step.node->op == "PlaceholderWithDefault" && is_shaped))
+        selected.push_back(at({index}, !is_kept && !is_shaped));
+    }
+    return selected;
+  }
+
+  void give_shape(Tensors& inputs, const std::string& name, const Shape& shape) const {
+    std::vector<std::string> names;
+    for (const SelectedTensor& input : inputs) names.push_back(input.port.name);
+    auto input = std::ranges::find(inputs, name, [](const SelectedTensor& tensor) { return tensor.port.name; });
+    if (name.empty() && inputs.size() == 1) input = inputs.begin();
+    if (const std::optional<Edge> edge = input == inputs.end() ? find_tensor(name) : std::nullopt)
+      input = std::ranges::find(inputs, *edge, &SelectedTensor::edge);
+    require(input != inputs.end(), "a shape is given for {}, which is not an input; {}", quote(name),
+            suggest(name, names));
+    input->given = shape;
+  }
+
+  const Model& model_;
+  const Body& whole_;
+  const ImportOptions& options_;
+  std::string key_;
+  std::map<std::string_view, size_t> steps_;
+  Tensors signature_inputs_;
+  Tensors signature_outputs_;
+};
+
+}  // namespace
+
+Selection select(const Model& model, const Body& whole, const ImportOptions& options) {
+  return Selector(model, whole, options).run();
+}
+
+Body selected_body(const Body& whole, const Selection& selection) {
+  std::map<Edge, int64_t> parameters;
+  std::set<size_t> fed;
+  for (const SelectedTensor& input : selection.inputs) {
+    parameters.emplace(input.edge, &input - selection.inputs.data());
+    fed.insert(input.edge.step);
+  }
+  Edges results;
+  for (const SelectedTensor& output : selection.outputs) results.push_back(output.edge);
+  const auto parameter_for = [&](Edge edge) {
+    return parameters.contains(edge) ? std::optional(parameters.at(edge)) : std::nullopt;
+  };
+  return nest_dataflow(extract(whole, results, {parameter_for, [&](size_t step) { return fed.contains(step); }}));
+}
+
+}  // namespace kiln::tensorflow
