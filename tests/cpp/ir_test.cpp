@@ -112,7 +112,7 @@ constexpr Refusal kRefusals[] = {
     {"reduce_sum(%x) {axes=[4]}", "axis 4 is outside float32[1, 4, 4, 3]"},
     {"reduce_sum(%x) {axes=[1, 1]}", "the axes must ascend"},
     {"reshape(%x) {shape=[47]}", "cannot reshape [1, 4, 4, 3] to [47]"},
-    {"broadcast(%i) {shape=[3]}", "the shapes [2] and [3] do not broadcast"},
+    {"broadcast(%i) {shape=[3]}", "cannot broadcast [2] to [3]"},
     {"broadcast(%x) {shape=[99999999999, 4, 4, 3]}", "is over the limit of 64 GiB a tensor"},
     {"transpose(%x) {axes=[0, 0, 1, 2]}", "[0, 0, 1, 2] is not an order of the axes of float32[1, 4, 4, 3]"},
     {"slice(%i) {starts=[1], sizes=[2], steps=[1]}", "the slice of [2] from [1] leaves int32[2]"},
