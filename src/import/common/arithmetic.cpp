@@ -3,6 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <ranges>
+
+#include "import/common/contraction.h"
+#include "import/common/dimensions.h"
+#include "import/common/geometry.h"
+#include "interpret/symbolic.h"
 
 namespace kiln {
 namespace {
@@ -52,6 +58,21 @@ Value arc_tangent_of_fraction(Builder& b, Value x) {
   return b.apply(Op::select, {is_small, angle, b.apply(Op::add, angle, std::numbers::pi / 4)});
 }
 
+/// Divides small tensors of extents as dimensions, if the divisors are known to be positive.
+std::optional<Value> divide_dims(Builder& b, Value x, Value y, Dim (*divide)(Dim, Dim)) {
+  if (!SymbolicEvaluator::follows(b.type(x)) || !SymbolicEvaluator::follows(b.type(y))) return std::nullopt;
+  const Shape shape = b.shape(b.apply(Op::add, {x, y}));
+  std::optional<Shape> dividends = known_dims(b.graph(), b.broadcast(x, shape));
+  const std::optional<Shape> divisors = known_dims(b.graph(), b.broadcast(y, shape));
+  if (!dividends || !divisors || (is_static(*dividends) && is_static(*divisors))) return std::nullopt;
+  for (size_t i = 0; i < dividends->size(); ++i) {
+    const Dim divisor = (*divisors)[i];
+    if (!always_at_most(divisor.is_constant() ? 1 : 0, divisor)) return std::nullopt;
+    (*dividends)[i] = divide((*dividends)[i], divisor);
+  }
+  return b.reshape(vector_of(b, *dividends, b.dtype(x)), shape);
+}
+
 }  // namespace
 
 Value logical_not(Builder& b, Value x) { return b.apply(Op::equal, x, 0); }
@@ -68,7 +89,32 @@ Value reciprocal_sqrt(Builder& b, Value x) {
   return b.apply(Op::div, {b.scalar(b.dtype(x), 1), b.apply(Op::sqrt, {x})});
 }
 
+Value polynomial(Builder& b, Value x, std::initializer_list<double> coefficients) {
+  std::optional<Value> sum;
+  for (const double coefficient : std::views::reverse(coefficients))
+    sum = sum ? b.apply(Op::add, b.apply(Op::mul, {*sum, x}), coefficient) : b.scalar(b.dtype(x), coefficient);
+  return *sum;
+}
+
+Value rounded_product(Builder& b, Value x, Value y) {
+  const Value product = b.apply(Op::mul, {x, y});
+  // A product that is only ever used by sums may be fused into them.
+  return b.apply(Op::select, {b.apply(Op::equal, product, 0), b.scalar(b.dtype(x), 0), product});
+}
+
+Value truncate(Builder& b, Value x) {
+  return b.apply(Op::select, {b.apply(Op::less, x, 0), b.apply(Op::ceil, {x}), b.apply(Op::floor, {x})});
+}
+
+Value truncated_modulo(Builder& b, Value x, Value y) {
+  if (b.dtype(x) == DType::f32 && b.dtype(y) == DType::f32) return exact_remainder(b, x, y);
+  const Value quotient = b.apply(Op::div, {x, y});
+  return b.apply(Op::sub, {x, b.apply(Op::mul, {is_float(b.dtype(x)) ? truncate(b, quotient) : quotient, y})});
+}
+
 Value floor_divide(Builder& b, Value x, Value y) {
+  if (const std::optional<Value> known = divide_dims(b, x, y, [](Dim p, Dim q) { return floor_div(p, q); }))
+    return *known;
   if (is_float(b.dtype(x)) && b.dtype(x) == b.dtype(y)) {
     // In float32, a quotient just below a whole number could round up to it.
     const Value wide = b.apply(Op::div, {b.cast(x, DType::f64), b.cast(y, DType::f64)});
@@ -148,12 +194,19 @@ Value reinterpret_bytes(Builder& b, Value x, DType to) {
 }
 
 Value matmul(Builder& b, Value lhs, Value rhs, bool transposed_lhs, bool transposed_rhs) {
-  require(std::min(b.rank(lhs), b.rank(rhs)) >= 2, "the factors must have at least 2 axes");
-  const int64_t rank = std::max(b.rank(lhs), b.rank(rhs));
-  Ints order = iota(rank);
-  if (transposed_lhs) std::swap(order[rank - 2], order[rank - 1]);
-  return b.emit(Op::matmul, {b.transpose(b.with_rank(lhs, rank), order), b.with_rank(rhs, rank)},
-                MatMulAttrs{transposed_rhs});
+  const Contraction product = matrix_product(b, lhs, rhs, transposed_lhs, transposed_rhs);
+  if (is_float(b.dtype(lhs))) return contract(b, product);
+  // The IR multiplies only narrow integers as matrices, and widens their sums.
+  const int64_t last = b.rank(product.input) - 1;
+  Ints order = iota(last + 1);
+  if (transposed_rhs) std::swap(order[last - 1], order[last]);
+  Value columns = b.transpose(product.weights, order);
+  Shape shape = b.shape(columns);
+  shape[last - 1] = b.shape(product.input)[last];
+  columns = b.ensure_shape(columns, shape);
+  const Value terms = b.apply(Op::mul, {b.reshape(product.input, with_unit_axis(b.shape(product.input), -1)),
+                                        b.reshape(columns, with_unit_axis(b.shape(columns), last - 1))});
+  return b.reshape(b.reduce(Op::reduce_sum, terms, {last}), without_axes(b.shape(terms), {last}));
 }
 
 }  // namespace kiln

@@ -10,7 +10,19 @@ Value sign(Builder& b, Value x);
 Value square(Builder& b, Value x);
 Value reciprocal_sqrt(Builder& b, Value x);
 
-/// Python's // and %.
+/// The coefficients start with the constant one.
+Value polynomial(Builder& b, Value x, std::initializer_list<double> coefficients);
+
+/// A product that is never fused with a sum that follows, for results that must match another's to the last bit.
+Value rounded_product(Builder& b, Value x, Value y);
+
+/// Rounds a float towards zero.
+Value truncate(Builder& b, Value x);
+
+/// C's % and fmod.
+Value truncated_modulo(Builder& b, Value x, Value y);
+
+/// Python's // and %. What follows from shapes stays known.
 Value floor_divide(Builder& b, Value x, Value y);
 Value floor_modulo(Builder& b, Value x, Value y);
 
@@ -23,7 +35,7 @@ Value arc_tangent(Builder& b, Value y, Value x);
 /// The same bytes as another type. A narrower one gains a last axis for the parts, and a wider one consumes it.
 Value reinterpret_bytes(Builder& b, Value x, DType to);
 
-/// A matrix product with NumPy's broadcasting of the leading axes.
+/// A matrix product with NumPy's broadcasting of the leading axes. The result has the factors' type.
 Value matmul(Builder& b, Value lhs, Value rhs, bool transposed_lhs, bool transposed_rhs);
 
 }  // namespace kiln

@@ -1,15 +1,18 @@
-// Complex tensors, which are floats with a last axis of 2, and their transforms.
+// NumPy's Fourier transforms, of any length, over the last axes of a tensor.
 #pragma once
 
-#include "ir/builder.h"
+#include "import/common/complex.h"
 
 namespace kiln {
 
-Value real_part(Builder& b, Value z);
-Value imaginary_part(Builder& b, Value z);
-Value magnitude(Builder& b, Value z);
+Value complex_fft(Builder& b, Value z, int64_t axes, bool inverse);
 
-/// NumPy's rfft2: the last two axes are cut or padded with zeros to `height` and `width`.
-Value real_fft_2d(Builder& b, Value x, int64_t height, int64_t width);
+/// The axes are first cut, or padded with zeros, to `lengths`. The result has the lower half of the last one.
+Value real_fft(Builder& b, Value x, const Shape& lengths);
+
+/// `lengths` are those of the result.
+Value inverse_real_fft(Builder& b, Value z, const Shape& lengths);
+
+inline Value real_fft_2d(Builder& b, Value x, Dim height, Dim width) { return real_fft(b, x, {height, width}); }
 
 }  // namespace kiln

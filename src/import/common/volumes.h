@@ -10,6 +10,7 @@ struct VolumeWindow {
   Ints strides;
   Ints dilations;
   bool pads_same;
+  int64_t groups = 1;  ///< Only `convolve_volume` can have more.
 };
 
 /// The filter is [out channels, depth, height, width, in channels].
@@ -17,7 +18,10 @@ Value convolve_volume(Builder& b, Value volume, Value filter, const VolumeWindow
 
 /// The transpose of the convolution from a volume of `size` (depth, height, width) to `volume`. The filter is as for
 /// `convolve_volume`.
-Value convolve_volume_transposed(Builder& b, Value volume, Value filter, const VolumeWindow& window, const Ints& size);
+Value convolve_volume_transposed(Builder& b, Value volume, Value filter, const VolumeWindow& window, const Shape& size);
+
+/// `pool` is max_pool or avg_pool.
+Value pool_volume(Builder& b, Op pool, Value volume, const Ints& size, const VolumeWindow& window);
 
 /// Folds each window with the elementwise operator `combiner`. The lists have an entry for each axis, and nothing is
 /// padded.
