@@ -68,6 +68,7 @@ class Operation : public Builder {
   bool is_complex(size_t index = 0) const { return operand(index).is_complex; }
   /// The rank that TensorFlow sees, which leaves out the last axis of a complex value.
   int64_t input_rank(size_t index = 0) const { return rank(input(index)) - (is_complex(index) ? 1 : 0); }
+  Shape input_shape(size_t index = 0) const;
   /// An input that must have this rank. `role` names it in errors.
   Value ranked(size_t index, int64_t wanted, std::string_view role) const;
   /// An input that must have one element, as a scalar.
@@ -82,6 +83,8 @@ class Operation : public Builder {
   /// An input of sizes, constant or not. None may be negative.
   Shape sizes(size_t index, std::string_view role);
   Dim size(size_t index, std::string_view role);
+  /// An input of shape [axes, 2], as the amounts before and after each axis.
+  std::pair<Shape, Shape> margins(size_t index, int64_t axes, std::string_view role);
   /// The IR's type for a type attribute, which must be neither complex nor without a fixed size.
   DType real_type(std::string_view attribute, std::optional<DataType> fallback = {});
 
