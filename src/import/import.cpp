@@ -1,6 +1,7 @@
 #include "import/import.h"
 
 #include "import/common/foreign_files.h"
+#include "import/tensorflow/import.h"
 #include "import/tensorflow/reader.h"
 #include "import/tflite/import.h"
 #include "ir/text.h"
@@ -18,12 +19,7 @@ Path find_model_file(const Path& path) {
 
 Imported import_model(const Bytes& content, const ImportOptions& options, const Path& path) {
   if (tflite::is_model(content)) return tflite::import_model(content, options);
-  if (tensorflow::is_model(content)) {
-    const tensorflow::Model model = tensorflow::read_model(content, path);
-    unsupported("a {} of {} nodes, {} functions, {} signatures and {} variables cannot be compiled", model.format,
-                model.graph.nodes.size(), model.graph.functions.size(), model.signatures.size(),
-                model.variables.size());
-  }
+  if (tensorflow::is_model(content)) return tensorflow::import_model(tensorflow::read_model(content, path), options);
   if (!content.text().starts_with(kTextMagic)) refuse_foreign(content);
   require(options.shapes.empty() && options.inputs.empty() && options.outputs.empty() && options.signature.empty(),
           "shapes, inputs, outputs and signature do not apply to IR text; edit the text instead");

@@ -28,6 +28,13 @@ Items constant(Site& site) {
   site.attributes.ignore({"dtype"});
   const TensorValue value = site.attributes.tensor("value");
   if (!storage_of(value.type)) unsupported("a compiled model cannot hold {} values", name_of(value.type));
+  // A file holds a large tensor of equal elements as one of them, and so can the library.
+  constexpr int64_t kLargestFill = 1 << 20;
+  const bool is_fill = !is_complex(value.type) && std::ssize(value.elements) <= size_of(*storage_of(value.type));
+  if (is_fill && product(value.extents) > kLargestFill) {
+    const Value element = site.constant(TensorValue{value.type, {}, value.elements}.to_tensor());
+    return {Operand{site.broadcast(element, to_shape(value.extents))}};
+  }
   return {Operand{site.constant(value.to_tensor()), is_complex(value.type)}};
 }
 

@@ -14,6 +14,8 @@ struct ConditionMissing : std::exception {};
 
 using Path = std::function<Items(Builder&, const Items&)>;
 
+constexpr int64_t kMostUnrolledPasses = 4096;
+
 /// TensorFlow takes a scalar for true if it is not zero, and any other tensor if it is not empty.
 Value truth_of(Builder& b, const Item& item) {
   const auto* operand = std::get_if<Operand>(&item);
@@ -96,6 +98,17 @@ Items choose_among(Site& site, Builder& b, const Items& arguments, int64_t first
       [&](Builder& inner, const Items& items) { return choose_among(site, inner, items, middle, end); });
 }
 
+/// The items as inputs of another graph. Scalars that are known, as counters are, stay constants.
+Items as_inputs_of(Builder& other, Builder& b, const Items& items) {
+  Values values = values_of(items);
+  for (Value& value : values) {
+    const bool is_single = element_count(b.shape(value)) == 1;
+    const std::optional<Tensor> known = is_single ? evaluate_constant(b.graph(), value) : std::nullopt;
+    value = known ? other.constant(*known) : other.graph().add_input(b.type(value));
+  }
+  return with_values(items, values);
+}
+
 class LoopTranslator {
  public:
   explicit LoopTranslator(Site& site) : site_(site) {
@@ -106,6 +119,7 @@ class LoopTranslator {
   }
 
   Items run() {
+    if (unroll()) return place(site_.inputs, carried_positions_, carried_);
     while (true) {
       try {
         const Values last =
@@ -121,10 +135,41 @@ class LoopTranslator {
   }
 
  private:
-  Items arguments(const Values& values) const {
-    const Items all = with_values(joined(carried_, fixed_), values);
+  /// The carried items and then the fixed ones, in the places of the bodies' parameters.
+  Items arranged(const Items& all) const {
     return place(place(Items(site_.inputs.size()), carried_positions_, all), fixed_positions_,
                  {all.begin() + std::ssize(carried_), all.end()});
+  }
+
+  Items arguments(const Values& values) const { return arranged(with_values(joined(carried_, fixed_), values)); }
+
+  Items pass(Builder& b, const Items& all) {
+    return path_through(site_, *site_.step.bodies[1], carried_positions_)(b, arranged(all));
+  }
+
+  /// What the condition gives now or after one more pass, if that is known. Emits nothing.
+  std::optional<bool> foresee(bool after_a_pass) {
+    Graph scratch = site_.graph().new_region();
+    Builder b(scratch);
+    const Items fixed = as_inputs_of(b, site_, fixed_);
+    Items carried = as_inputs_of(b, site_, carried_);
+    if (after_a_pass) carried = pass(b, joined(carried, fixed));
+    const Items results = path_through(site_, *site_.step.bodies[0], {0})(b, arranged(joined(carried, fixed)));
+    if (!std::holds_alternative<Operand>(results[0])) return std::nullopt;
+    const std::optional<Tensor> known = evaluate_constant(scratch, truth_of(b, results[0]));
+    return known ? std::optional(known->integer(0) != 0) : std::nullopt;
+  }
+
+  /// Emits passes as straight code, and tells whether that was all of them. A streaming model's loops have just one.
+  bool unroll() {
+    if (!site_.translator.demands().of(*site_.step.bodies[0], {}).tasks.empty()) return false;
+    for (int64_t count = 0; count < kMostUnrolledPasses; ++count) {
+      const std::optional<bool> goes_on = foresee(false);
+      if (goes_on != true) return goes_on.has_value();
+      if (!site_.translator.unrolls_loops && foresee(true) != false) return false;
+      carried_ = pass(site_, joined(carried_, fixed_));
+    }
+    return false;
   }
 
   Values test(Builder& b, const Values& values) {
@@ -135,7 +180,7 @@ class LoopTranslator {
   }
 
   Values step(Builder& b, const Values& values) {
-    const Items next = path_through(site_, *site_.step.bodies[1], carried_positions_)(b, arguments(values));
+    const Items next = pass(b, with_values(joined(carried_, fixed_), values));
     const Items initial = forms_without(site_, carried_, {});
     common_ = common_forms(initial, forms_without(b, next, symbols_of_one_pass(b.graph())));
     if (!have_forms(initial, common_)) throw FormsWidened();

@@ -26,6 +26,7 @@ class Importer {
         translator_(model, whole_),
         result_{model.format, {}} {
     translator_.drops_missing_checks = !options.inputs.empty();
+    translator_.unrolls_loops = options.static_only;
     for (int64_t output = 0; output < std::ssize(selection_.outputs); ++output) all_outputs_.insert(output);
     const Ports& needed = translator_.demands().of(body_, all_outputs_).parameters;
     for (int64_t index = 0; index < std::ssize(selection_.inputs); ++index) {

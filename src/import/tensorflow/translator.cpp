@@ -28,6 +28,8 @@ Items missing_results(const Task& task, const Causes& causes) {
 }
 
 void name_values(Builder& b, const Step& step, const Items& results) {
+  // The results of TensorFlow 1's conditionals and loops get their names from the steps after them.
+  if (!step.bodies.empty() && is_one_of(step.node->op, {"Merge", "RefMerge", "LoopCond"})) return;
   for (size_t port = 0; port < results.size(); ++port) {
     const auto* operand = std::get_if<Operand>(&results[port]);
     if (operand == nullptr || !b.graph().name(operand->value).empty()) continue;
@@ -38,6 +40,7 @@ void name_values(Builder& b, const Step& step, const Items& results) {
 }  // namespace
 
 Items Translator::run(Builder& b, const Body& body, const Items& arguments, const Ports& wanted) {
+  if (outermost_ == nullptr) outermost_ = &body;
   std::vector<Items> results(body.steps.size());
   const auto fetch = [&](const Edges& edges, const Ports& positions) {
     Items items(edges.size());
@@ -56,6 +59,7 @@ Items Translator::run(Builder& b, const Body& body, const Items& arguments, cons
     Items inputs = step.role == Role::parameter ? Items{arguments.at(step.number)} : fetch(step.inputs, task.inputs);
     results[task.step] = in_context([&] { return describe(source_of(step)); },
                                     [&] { return translate(b, step, task, std::move(inputs)); });
+    if (&body == outermost_) name_values(b, step, results[task.step]);
   }
   return fetch(body.results, wanted);
 }
@@ -69,10 +73,7 @@ Items Translator::translate(Builder& b, const Step& step, const Task& task, Item
   site.set_provenance(is_data ? Provenance{} : Provenance{source_number(step)});
   try {
     if (step.role == Role::loop) return translate_loop(site);
-    if (step.role != Role::operation) return translate_branches(site);
-    Items results = translate_operation(site);
-    name_values(b, step, results);
-    return results;
+    return step.role == Role::operation ? translate_operation(site) : translate_branches(site);
   } catch (const Unsupported& reason) {
     const Causes causes = block(step, reason.what());
     return step.role == Role::operation ? skip(site, causes) : run_blind(site, causes);

@@ -17,6 +17,9 @@ class Translator {
   /// Whether checks on what cannot be computed are dropped, as they are in front of a cut.
   bool drops_missing_checks = false;
 
+  /// Whether loops are unrolled wherever the number of passes is known, and not only if it is 0 or 1.
+  bool unrolls_loops = false;
+
   const Model& model() const { return model_; }
   const Body& whole() const { return whole_; }
   Variables& variables() { return variables_; }
@@ -59,6 +62,7 @@ class Translator {
   Causes blocked_effects_;
   Causes blind_;  // Why it is not known whether the current steps run at all.
   size_t step_count_ = 0;
+  const Body* outermost_ = nullptr;  // Only its tensors have names that the model's framework knows.
 };
 
 /// What one tensor of the whole graph depends on, sorted, with that tensor as its result.
