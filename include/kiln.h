@@ -25,14 +25,15 @@ KILN_API const char* kiln_version(void);
 /* Why this thread's last call failed. Valid until its next call. */
 KILN_API const char* kiln_last_error(void);
 
-/* A model's file, or else its bytes, which are needed only during the call. */
+/* A model's file or folder, or else its bytes, which are needed only during the call. */
 typedef struct kiln_source {
   const char* path;
   const void* data;
   size_t size;
 } kiln_source;
 
-/* options is NULL or a JSON object with any of the keywords of Python's tensorkiln.compile. */
+/* options is NULL or a JSON object with any of the keywords of Python's tensorkiln.compile. A further key, "name",
+ * says what errors call the model. */
 KILN_API kiln_result kiln_compile(const kiln_source* model, const char* options, kiln_library** library);
 
 /* Gives the JSON of `kiln check --json`, valid until this thread's next call. */
@@ -50,6 +51,14 @@ KILN_API kiln_result kiln_session_create(kiln_library* library, int32_t threads,
 KILN_API kiln_result kiln_session_open(const char* path, int32_t threads, kiln_session** session);
 KILN_API const kiln_model* kiln_session_model(const kiln_session* session);
 KILN_API kiln_result kiln_session_run(kiln_session* session, const kiln_buffer* inputs, const kiln_buffer* outputs);
+/* Gives the memory for an output whose shape the run has just written to its buffer. NULL fails the run, unless
+ * byte_size is 0. It must not use the session. */
+typedef void* (*kiln_allocator)(void* context, int32_t output, int64_t byte_size);
+
+/* Runs any of the model's entries. An output with run-time extents may have NULL data: it is then copied to where
+ * allocate says or, if that is NULL too, only its shape is reported. */
+KILN_API kiln_result kiln_session_run_entry(kiln_session* session, int32_t entry, const kiln_buffer* inputs,
+                                            const kiln_buffer* outputs, kiln_allocator allocate, void* context);
 KILN_API kiln_result kiln_session_reset(kiln_session* session);
 KILN_API void kiln_session_free(kiln_session* session);
 

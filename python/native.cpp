@@ -60,25 +60,40 @@ class HeldArrays {
     for (Py_buffer& view : views_) PyBuffer_Release(&view);
   }
 
-  /// Fails unless the array is dense and has the port's shape.
-  bool hold(nb::handle array, const kiln_port& port) {
-    if (PyObject_GetBuffer(array.ptr(), &views_.emplace_back(), PyBUF_ND) != 0) {
-      PyErr_Clear();
-      views_.pop_back();
-      return false;
-    }
-    const Py_buffer& view = views_.back();
-    buffers_.push_back({view.buf, view.len, nullptr});
-    return std::ranges::equal(std::span(view.shape, view.ndim), std::span(port.shape, port.rank)) &&
-           reinterpret_cast<uintptr_t>(view.buf) % view.itemsize == 0;
+  /// Null unless the array is dense.
+  const Py_buffer* hold(nb::handle array) {
+    if (PyObject_GetBuffer(array.ptr(), &views_.emplace_back(), PyBUF_ND) == 0) return &views_.back();
+    PyErr_Clear();
+    views_.pop_back();
+    return nullptr;
   }
+
+  /// Fails unless the array is dense and has the port's rank and fixed extents.
+  bool add(nb::handle array, const kiln_port& port) {
+    const Py_buffer* view = hold(array);
+    if (view == nullptr) return false;
+    buffers_.push_back({view->buf, view->len, port.byte_size < 0 ? view->shape : nullptr});
+    const auto agree = [](int64_t given, int64_t wanted) { return wanted < 0 || given == wanted; };
+    return std::ranges::equal(std::span(view->shape, view->ndim), std::span(port.shape, port.rank), agree) &&
+           reinterpret_cast<uintptr_t>(view->buf) % view->itemsize == 0;
+  }
+
+  /// An output whose shape the run will report.
+  void add_open(const kiln_port& port) { buffers_.push_back({nullptr, 0, shapes_.emplace_back(port.rank).data()}); }
 
   const kiln_buffer* from(size_t index) const { return buffers_.data() + index; }
 
  private:
   std::vector<Py_buffer> views_;
   std::vector<kiln_buffer> buffers_;
+  std::vector<std::vector<int64_t>> shapes_;
 };
+
+nb::tuple to_tuple(const int64_t* extents, int32_t rank) {
+  nb::list list;
+  for (const int64_t extent : std::span(extents, rank)) list.append(extent);
+  return nb::tuple(list);
+}
 
 class Session {
  public:
@@ -93,33 +108,60 @@ class Session {
 
   nb::str summary() const { return decode(kiln_session_model(handle_.get())->summary); }
 
-  /// Takes each port's (name, shape, dtype) as Python objects, so that a run builds none.
+  /// Takes the (name, dtype) of each port of the next entry as Python objects, so that a run builds none.
   void bind(const nb::list& inputs, const nb::list& outputs) {
-    for (const nb::handle port : inputs) inputs_.push_back({port[0], port[1], port[2]});
-    for (const nb::handle port : outputs) outputs_.push_back({port[0], port[1], port[2]});
+    const kiln_entry& described = kiln_session_model(handle_.get())->entries[entries_.size()];
+    Entry& entry = entries_.emplace_back();
+    for (const nb::handle port : inputs)
+      entry.inputs.push_back({port[0], port[1], described.inputs[entry.inputs.size()]});
+    for (const nb::handle port : outputs) {
+      const kiln_port& output = described.outputs[entry.outputs.size()];
+      entry.outputs.push_back({port[0], port[1], output, to_tuple(output.shape, output.rank)});
+    }
   }
 
-  /// None, with nothing run, unless `feeds` is a list or a dict of exactly the arrays that the model takes.
-  nb::object run(nb::handle feeds) const {
+  /// None, with nothing run, unless `feeds` is a list or a dict of exactly the arrays that the entry takes.
+  nb::object run(nb::handle feeds, int32_t index) const {
+    const std::vector<Port>& inputs = entries_.at(index).inputs;
+    const std::vector<Port>& outputs = entries_[index].outputs;
     const bool by_name = PyDict_CheckExact(feeds.ptr());
-    if ((!by_name && !PyList_CheckExact(feeds.ptr())) || nb::len(feeds) != inputs_.size()) return nb::none();
-    const kiln_entry& entry = kiln_session_model(handle_.get())->entries[0];
+    if ((!by_name && !PyList_CheckExact(feeds.ptr())) || nb::len(feeds) != inputs.size()) return nb::none();
 
-    HeldArrays arrays(inputs_.size() + outputs_.size());
-    for (size_t i = 0; i < inputs_.size(); ++i) {
-      const nb::handle array = by_name ? PyDict_GetItem(feeds.ptr(), inputs_[i].name.ptr())
+    HeldArrays arrays(inputs.size() + outputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const nb::handle array = by_name ? PyDict_GetItem(feeds.ptr(), inputs[i].name.ptr())
                                        : PyList_GetItem(feeds.ptr(), static_cast<Py_ssize_t>(i));
       const bool fits = array.is_valid() && array.type().is(array_type_) &&
-                        array.attr(dtype_key_).equal(inputs_[i].dtype) && arrays.hold(array, entry.inputs[i]);
+                        array.attr(dtype_key_).equal(inputs[i].dtype) && arrays.add(array, inputs[i].port);
       if (!fits) return nb::none();
     }
     nb::dict results;
-    for (size_t i = 0; i < outputs_.size(); ++i) {
-      const nb::object array = empty_(outputs_[i].shape, outputs_[i].dtype);
-      if (!arrays.hold(array, entry.outputs[i])) throw std::bad_alloc();
-      results[outputs_[i].name] = array;
+    for (const Port& output : outputs) {
+      const bool open = output.port.byte_size < 0;
+      const nb::object array = open ? nb::none() : empty_(output.shape, output.dtype);
+      if (open) arrays.add_open(output.port);
+      if (!open && !arrays.add(array, output.port)) throw std::bad_alloc();
+      results[output.name] = array;
     }
-    call([&] { return kiln_session_run(handle_.get(), arrays.from(0), arrays.from(inputs_.size())); });
+
+    const kiln_buffer* output_buffers = arrays.from(inputs.size());
+    auto allocate = [&](int32_t i) -> void* {
+      const nb::gil_scoped_acquire acquired;
+      try {
+        const nb::object array = empty_(to_tuple(output_buffers[i].shape, outputs[i].port.rank), outputs[i].dtype);
+        results[outputs[i].name] = array;
+        const Py_buffer* view = arrays.hold(array);
+        return view != nullptr ? view->buf : nullptr;
+      } catch (const nb::python_error&) {
+        return nullptr;
+      }
+    };
+    const kiln_allocator allocator = [](void* context, int32_t output, int64_t /*byte_size*/) {
+      return (*static_cast<decltype(allocate)*>(context))(output);
+    };
+    call([&] {
+      return kiln_session_run_entry(handle_.get(), index, arrays.from(0), output_buffers, allocator, &allocate);
+    });
     return results;
   }
 
@@ -130,8 +172,14 @@ class Session {
  private:
   struct Port {
     nb::object name;
-    nb::object shape;
     nb::object dtype;
+    kiln_port port;
+    nb::object shape{};  // Of an output.
+  };
+
+  struct Entry {
+    std::vector<Port> inputs;
+    std::vector<Port> outputs;
   };
 
   template <class Open>
@@ -142,8 +190,7 @@ class Session {
   }
 
   std::unique_ptr<kiln_session, decltype(&kiln_session_free)> handle_{nullptr, kiln_session_free};
-  std::vector<Port> inputs_;
-  std::vector<Port> outputs_;
+  std::vector<Entry> entries_;
   nb::object array_type_ = nb::module_::import_("numpy").attr("ndarray");
   nb::object empty_ = nb::module_::import_("numpy").attr("empty");
   nb::object dtype_key_ = nb::steal(PyUnicode_InternFromString("dtype"));
@@ -176,6 +223,6 @@ NB_MODULE(_native, module) {
       .def(nb::init<const nb::bytes&, int>())
       .def("summary", &Session::summary)
       .def("bind", &Session::bind)
-      .def("run", &Session::run, nb::arg("feeds").none())
+      .def("run", &Session::run, nb::arg("feeds").none(), nb::arg("entry"))
       .def("reset", &Session::reset);
 }

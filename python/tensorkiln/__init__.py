@@ -9,8 +9,8 @@
 from tensorkiln import _native
 from tensorkiln._compile import Library, check, compile
 from tensorkiln._errors import Error, UnsupportedError
-from tensorkiln._ports import TensorInfo
+from tensorkiln._ports import Signature, TensorInfo
 from tensorkiln._session import Session
 
 __version__: str = _native.version()
-__all__ = ["Error", "Library", "Session", "TensorInfo", "UnsupportedError", "check", "compile"]
+__all__ = ["Error", "Library", "Session", "Signature", "TensorInfo", "UnsupportedError", "check", "compile"]

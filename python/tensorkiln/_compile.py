@@ -2,14 +2,23 @@ import json
 import operator
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from tensorkiln import _native
+from tensorkiln import _native, _tensorflow
 from tensorkiln._errors import Error
 from tensorkiln._paths import StrPath, encode_path
-from tensorkiln._ports import TensorInfo, read_ports
+from tensorkiln._ports import Signature, TensorInfo, read_signature, read_signatures
 
-Model = StrPath | bytes | bytearray | memoryview
+Model = Any
+"""A path, bytes, or an object of TensorFlow or Keras."""
+
+
+class Source(NamedTuple):
+    """A model as libkiln takes it."""
+
+    content: bytes
+    is_path: bool
+    name: str
 
 
 class Library:
@@ -27,11 +36,15 @@ class Library:
 
     @property
     def inputs(self) -> list[TensorInfo]:
-        return read_ports(self.summary["inputs"])
+        return read_signature(self.summary).inputs
 
     @property
     def outputs(self) -> list[TensorInfo]:
-        return read_ports(self.summary["outputs"])
+        return read_signature(self.summary).outputs
+
+    @property
+    def signatures(self) -> dict[str, Signature]:
+        return read_signatures(self.summary)
 
     def save(self, path: StrPath, *, prefix: str | None = None) -> None:
         """Writes a `.so`, `.a` or `.o`, and its C header beside it.
@@ -46,24 +59,31 @@ def compile(
     model: Model,
     *,
     target: str = "host",
-    shapes: Mapping[str, Sequence[int]] | None = None,
+    shapes: Mapping[str, Sequence[int | str | None]] | None = None,
+    dims: Mapping[str, int | tuple[int, int | None]] | None = None,
+    executor: str | None = None,
     inputs: Sequence[str] | None = None,
     outputs: Sequence[str] | None = None,
-    signature: str | None = None,
+    signature: str | Sequence[str] | None = None,
     custom_ops: Mapping[str, str] | None = None,
     opt_level: int = 3,
     disabled_passes: Sequence[str] | None = None,
     dump_passes: StrPath | None = None,
 ) -> Library:
-    """Compiles a TFLite model, given as a path or as bytes.
+    """Compiles a TFLite or TensorFlow model.
 
     Args:
+        model: The path of a file or of a SavedModel's folder; a file's bytes; or a `GraphDef`, a `tf.function`, a
+            concrete function or a Keras model.
         target: `host`, `x86-64`, `x86-64-v3`, `x86-64-v4`, `aarch64` or one of LLVM's CPU names, followed by
             any `+feature` or `-feature`.
-        shapes: Other shapes than the stored ones, by input name.
+        shapes: Other shapes than the stored ones, by input name. None or -1 leaves an axis open until run time, and
+            a string names it.
+        dims: For an open axis, by its name: its one value, or its lowest and highest.
+        executor: `static` or `dynamic`, to force one. By default it is static wherever the model allows.
         inputs: Tensors to start from, in place of the model's inputs.
         outputs: Tensors to stop at, in place of the model's outputs.
-        signature: The signature to compile, in place of the first subgraph.
+        signature: The signature to compile, in place of the default. For TFLite, also a list of them or `*` for all.
         custom_ops: Your C functions, by the name of the custom operator that each computes: `FILE:FUNCTION` with
             a `.o`, `.a` or `.so`, or only `FUNCTION` for a library that you save and link yourself.
         opt_level: From 0, which runs no optional pass, to 3, which runs all.
@@ -77,6 +97,8 @@ def compile(
     options = {
         "target": target,
         "shapes": shapes,
+        "dims": dims,
+        "executor": executor,
         "inputs": inputs,
         "outputs": outputs,
         "signature": signature,
@@ -85,26 +107,35 @@ def compile(
         "disabled_passes": disabled_passes,
         "dump_passes": dump_passes,
     }
-    source, is_path = _source(model)
-    return Library(_native.Library(source, is_path, _encode(options)), os.fsdecode(source) if is_path else "<bytes>")
+    source = read_source(model, shapes)
+    return Library(_native.Library(source.content, source.is_path, encode_options(source, options)), source.name)
 
 
 def check(model: Model, **options: Any) -> dict[str, Any]:
     """Says, as `kiln check --json` does, whether each node compiles. Takes the keywords of `compile`."""
-    report: dict[str, Any] = json.loads(_native.check(*_source(model), _encode(options)))
+    source = read_source(model, options.get("shapes"))
+    report: dict[str, Any] = json.loads(_native.check(source.content, source.is_path, encode_options(source, options)))
     return report
 
 
-def _source(model: Model) -> tuple[bytes, bool]:
+def read_source(model: Model, shapes: Mapping[str, Any] | None = None) -> Source:
+    if isinstance(model, Source):
+        return model
     if isinstance(model, bytes | bytearray | memoryview):
-        return bytes(model), False
-    return encode_path(model, "the model must be a path or the bytes of a .tflite file"), True
+        return Source(bytes(model), False, "<bytes>")
+    if _tensorflow.owns(model):
+        return Source(_tensorflow.serialize(model, shapes or {}), False, _tensorflow.describe(model))
+    path = encode_path(model, "the model must be a path or the bytes of a file, or an object of TensorFlow or Keras")
+    return Source(path, True, os.fsdecode(path))
 
 
-def _encode(options: Mapping[str, Any]) -> str:
+def encode_options(source: Source, options: Mapping[str, Any]) -> str:
     try:
-        return json.dumps({key: _plain(value) for key, value in options.items()})
-    except TypeError as error:
+        plain = {key: _plain(value) for key, value in options.items()}
+        if isinstance(plain.get("signature"), list):
+            plain["signature"] = ",".join(plain["signature"])
+        return json.dumps(plain if source.is_path else {"name": source.name} | plain)
+    except (TypeError, ValueError) as error:
         raise Error(f"options hold strings, integers, and lists and mappings of them: {error}") from error
 
 
@@ -115,6 +146,8 @@ def _plain(value: Any) -> Any:
         return os.fspath(value)
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
+    if _tensorflow.is_spec(value):
+        return _plain(value.shape)
     if hasattr(value, "__iter__"):
         return [_plain(item) for item in value]
     return operator.index(value)

@@ -1,3 +1,4 @@
+import copy
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -10,7 +11,9 @@ from tensorkiln import _native
 from tensorkiln._compile import Library
 from tensorkiln._errors import Error
 from tensorkiln._paths import StrPath, encode_path
-from tensorkiln._ports import TensorInfo, fit_feeds, read_ports
+from tensorkiln._ports import Signature, TensorInfo, fit_feeds, read_signatures
+
+Feeds = Mapping[str, ArrayLike] | Sequence[ArrayLike] | NDArray[Any]
 
 _MOST_THREADS = 1024
 
@@ -31,34 +34,46 @@ class Session:
             path = encode_path(library, "a session takes the result of tensorkiln.compile, or the path of a .so")
             self._name = os.fsdecode(path)
             self._native = _native.Session(path, int(threads))
-        summary = json.loads(self._native.summary())
-        self._inputs: list[TensorInfo] = read_ports(summary["inputs"])
-        self._outputs: list[TensorInfo] = read_ports(summary["outputs"])
-        self._native.bind(*([(p.name, p.shape, p.dtype) for p in ports] for ports in (self._inputs, self._outputs)))
+        self._signatures = read_signatures(json.loads(self._native.summary()))
+        self._entries = list(self._signatures.values())
+        for entry in self._entries:
+            self._native.bind(*([(port.name, port.dtype) for port in ports] for ports in (entry.inputs, entry.outputs)))
 
     @property
     def inputs(self) -> list[TensorInfo]:
-        return list(self._inputs)
+        return list(self._entries[0].inputs)
 
     @property
     def outputs(self) -> list[TensorInfo]:
-        return list(self._outputs)
+        return list(self._entries[0].outputs)
 
-    def run(self, feeds: Mapping[str, ArrayLike] | Sequence[ArrayLike] | NDArray[Any]) -> dict[str, NDArray[Any]]:
+    @property
+    def signatures(self) -> dict[str, Signature]:
+        """The inputs and outputs of each signature that was compiled. The first is the default."""
+        return copy.deepcopy(self._signatures)
+
+    def run(self, feeds: Feeds, signature: str | None = None) -> dict[str, NDArray[Any]]:
         """Takes arrays by name, or in the order of `inputs`. Returns new arrays by name, in the order of `outputs`.
 
-        Each array must have its input's type and shape. Dense arrays are read in place.
+        Each array must have its input's type, rank and fixed extents. Dense arrays are read in place.
         """
-        results = self._native.run(feeds)
+        entry = 0 if signature is None else self._find_entry(signature)
+        results = self._native.run(feeds, entry)
         if results is None:
             try:
-                arrays = fit_feeds(feeds, self._inputs)
+                arrays = fit_feeds(feeds, self._entries[entry].inputs)
             except Error as error:
                 raise Error(f"{self._name}: {error}") from None
-            results = self._native.run(arrays)
+            results = self._native.run(arrays, entry)
             assert results is not None
         return results
 
     def reset(self) -> None:
         """Puts a stateful model's state back to its first value."""
         self._native.reset()
+
+    def _find_entry(self, signature: str) -> int:
+        names = list(self._signatures)
+        if signature not in names:
+            raise Error(f"{self._name}: the library has no signature {signature!r}; choose from {names}")
+        return names.index(signature)

@@ -45,7 +45,28 @@ T& given(T* pointer) {
   return *pointer;
 }
 
-CompileOptions parse_options(const char* text) {
+/// A number; null or -1 for an open axis; or a name.
+Dim parse_extent(const std::string& input, const Json& extent) {
+  if (extent.is_null()) return -1;
+  if (extent.is_number_integer() && extent.get<int64_t>() >= -1) return extent.get<int64_t>();
+  require(
+      extent.is_string() && !extent.get<std::string>().empty() &&
+          to_identifier(extent.get<std::string>()) == extent.get<std::string>(),
+      "the shape for {} holds {}; give numbers, None or -1 for open axes, and names of letters, digits and underscores",
+      quote(input), to_text(extent));
+  return Dim::symbol(extent.get<std::string>());
+}
+
+/// A number, or the lowest and the highest, which may be null.
+std::pair<int64_t, int64_t> parse_bounds(const std::string& name, const Json& value) {
+  const Json ends = value.is_array() ? value : Json::array({value, value});
+  require(ends.size() == 2 && ends[0].is_number_integer() && (ends[1].is_number_integer() || ends[1].is_null()),
+          "the dimension {} must be a number, or a pair of its lowest and highest, not {}", quote(name),
+          to_text(value));
+  return {ends[0].get<int64_t>(), ends[1].is_null() ? kLargestSymbol : ends[1].get<int64_t>()};
+}
+
+CompileOptions parse_options(const char* text, std::string& model_name) {
   const Json json = Json::parse(text != nullptr ? text : "{}", nullptr, /*allow_exceptions=*/false);
   require(json.is_object(), "the options must be a JSON object");
   CompileOptions options;
@@ -59,9 +80,17 @@ CompileOptions parse_options(const char* text) {
     }
   };
   read("target", options.target, "a string");
-  std::map<std::string, Ints> shapes;
-  read("shapes", shapes, "a mapping from input names to lists of integers");
-  for (const auto& [name, extents] : shapes) options.selection.shapes[name] = to_shape(extents);
+  read("name", model_name, "a string");
+  read("executor", options.executor, "'static' or 'dynamic'");
+  std::map<std::string, std::vector<Json>> shapes;
+  read("shapes", shapes, "a mapping from input names to lists of integers and names");
+  for (const auto& [name, extents] : shapes) {
+    Shape& shape = options.selection.shapes[name];
+    for (const Json& extent : extents) shape.push_back(parse_extent(name, extent));
+  }
+  std::map<std::string, Json> dims;
+  read("dims", dims, "a mapping from names to numbers or pairs of them");
+  for (const auto& [name, value] : dims) options.selection.dims[name] = parse_bounds(name, value);
   read("inputs", options.selection.inputs, "a list of names");
   read("outputs", options.selection.outputs, "a list of names");
   read("signature", options.selection.signature, "a string");
@@ -79,9 +108,10 @@ CompileOptions parse_options(const char* text) {
 
 Compilation start(const kiln_source* model, const char* options) {
   const kiln_source& source = given(model);
-  return {source.path != nullptr ? ModelFile::read(source.path)
-                                 : ModelFile{"<bytes>", Bytes::copy_of(source.data, source.size)},
-          parse_options(options)};
+  ModelFile file = source.path != nullptr ? ModelFile::read(source.path)
+                                          : ModelFile{"<bytes>", Bytes::copy_of(source.data, source.size)};
+  CompileOptions parsed = parse_options(options, file.name);
+  return {std::move(file), std::move(parsed)};
 }
 
 }  // namespace
@@ -141,6 +171,16 @@ const kiln_model* kiln_session_model(const kiln_session* session) {
 
 kiln_result kiln_session_run(kiln_session* session, const kiln_buffer* inputs, const kiln_buffer* outputs) {
   return guarded([&] { given(session).session.run(inputs, outputs); });
+}
+
+kiln_result kiln_session_run_entry(kiln_session* session, int32_t entry, const kiln_buffer* inputs,
+                                   const kiln_buffer* outputs, kiln_allocator allocate, void* context) {
+  return guarded([&] {
+    const int32_t count = given(session).session.model().descriptor().entry_count;
+    kiln::require(entry >= 0 && entry < count, "there is no entry {}; the model has {}", entry, count);
+    session->session.run(inputs, outputs, entry,
+                         allocate != nullptr ? std::bind_front(allocate, context) : kiln::OutputAllocator());
+  });
 }
 
 kiln_result kiln_session_reset(kiln_session* session) {

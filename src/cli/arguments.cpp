@@ -1,19 +1,59 @@
 #include "cli/arguments.h"
 
+#include <algorithm>
+
 #include "support/text.h"
 
 namespace kiln::cli {
 
-std::pair<std::string, Ints> parse_shape(std::string_view text) {
+namespace {
+
+std::optional<Dim> parse_extent(std::string_view word) {
+  if (word == "?" || word == "None") return -1;
+  const std::optional<int64_t> extent = parse_integer(word);
+  return extent && *extent >= -1 ? std::optional<Dim>(*extent) : std::nullopt;
+}
+
+/// Alone, a word such as `batchx224x224x3` is more likely a list than the name of a vector's length.
+bool is_name(const std::string& word, bool alone) {
+  const bool like_list = alone && std::ranges::any_of(split(word, "xX"), [](const std::string& part) {
+                           return parse_extent(part).has_value();
+                         });
+  return word != "None" && to_identifier(word) == word && !like_list;
+}
+
+}  // namespace
+
+std::pair<std::string, Shape> parse_shape(std::string_view text) {
   const size_t equals = text.rfind('=');
   const bool named = equals != std::string_view::npos;
-  Ints extents;
-  for (const std::string& word : split(named ? text.substr(equals + 1) : text, "xX,[]() ")) {
-    const int64_t extent = parse_integer(word).value_or(-1);
-    require(extent >= 0, "--shape {}: {} is not an extent; write it as NAME=1x224x224x3", quote(text), quote(word));
-    extents.push_back(extent);
+  const std::vector<std::string> items = split(named ? text.substr(equals + 1) : text, ",[]() ");
+  Shape shape;
+  for (const std::string& item : items) {
+    if (is_name(item, items.size() == 1)) {
+      shape.push_back(Dim::symbol(item));
+      continue;
+    }
+    for (const std::string& word : split(item, "xX")) {
+      const std::optional<Dim> extent = parse_extent(word);
+      require(extent.has_value(),
+              "--shape {}: {} is not an extent; write it as NAME=1x224x224x3, or to name axes as NAME=batch,224,224,3",
+              quote(text), quote(word));
+      shape.push_back(*extent);
+    }
   }
-  return {std::string(named ? text.substr(0, equals) : ""), extents};
+  return {std::string(named ? text.substr(0, equals) : ""), shape};
+}
+
+std::pair<std::string, std::pair<int64_t, int64_t>> parse_dim(std::string_view text) {
+  const size_t equals = text.find('=');
+  const std::string_view values = equals == std::string_view::npos ? "" : text.substr(equals + 1);
+  const size_t dots = values.find("..");
+  const std::string_view last = dots == std::string_view::npos ? values : values.substr(dots + 2);
+  const std::optional<int64_t> low = parse_integer(values.substr(0, dots));
+  const std::optional<int64_t> high = last.empty() ? kLargestSymbol : parse_integer(last);
+  require(equals != 0 && low && high, "--dim {}: write it as NAME=8 or NAME=1..512", quote(text));
+  return {std::string(text.substr(0, equals)), {*low, *high}};
 }
 
 }  // namespace kiln::cli

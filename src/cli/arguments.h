@@ -36,7 +36,11 @@ struct Arguments {
   uint32_t seed = 0;
 };
 
-/// Reads "NAME=1x3x224x224". Commas and brackets will do too, and the name may be left out.
-std::pair<std::string, Ints> parse_shape(std::string_view text);
+/// Reads "NAME=1x3x224x224". Commas and brackets will do too, and the name may be left out. An open axis is `?`, and
+/// between commas an axis may be a name.
+std::pair<std::string, Shape> parse_shape(std::string_view text);
+
+/// Reads "NAME=8", "NAME=1..512" or "NAME=1..", into the name and the lowest and highest values.
+std::pair<std::string, std::pair<int64_t, int64_t>> parse_dim(std::string_view text);
 
 }  // namespace kiln::cli

@@ -44,7 +44,11 @@ class CommandLine {
     }
     for (const std::string& shape : shapes_) {
       const auto [name, extents] = parse_shape(shape);
-      arguments_.compile.selection.shapes[name] = to_shape(extents);
+      arguments_.compile.selection.shapes[name] = extents;
+    }
+    for (const std::string& dim : dims_) {
+      const auto [name, bounds] = parse_dim(dim);
+      arguments_.compile.selection.dims[name] = bounds;
     }
     for (const std::string& binding : custom_ops_) {
       const size_t equals = binding.find('=');
@@ -73,7 +77,9 @@ class CommandLine {
     CLI::App& verb = *app_.add_subcommand(name, help);
     commands_[&verb] = command;
     verb.footer(fmt::format("Example: kiln {} {}", name, example));
-    verb.add_option("model", arguments_.model, takes_library ? "A .tflite model or a compiled .so" : "A .tflite model")
+    verb.add_option("model", arguments_.model,
+                    std::string("A .tflite file, a GraphDef or a SavedModel's folder") +
+                        (takes_library ? ", or a compiled .so" : ""))
         ->required()
         ->type_name("FILE");
     verb.add_flag("--json", arguments_.json, "Print JSON");
@@ -85,12 +91,19 @@ class CommandLine {
                      "--target", compile.target,
                      "host (default), x86-64, x86-64-v3, x86-64-v4, aarch64 or an LLVM CPU; then +feature or -feature")
                  ->type_name("CPU"),
-             add_list(verb, "--shape", shapes_, "NAME=1x224x224x3", "Compile for another shape of an input"),
+             add_list(
+                 verb, "--shape", shapes_, "NAME=1x224x224x3",
+                 "Compile for another shape of an input; ? leaves an axis open, and NAME=batch,224,224,3 names one"),
+             add_list(verb, "--dim", dims_, "NAME=N|LOW..HIGH", "Fix a run-time dimension, or bound it"),
+             verb.add_option("--executor", compile.executor, "Force one (default: static where the model allows)")
+                 ->check(CLI::IsMember({"static", "dynamic"})),
              add_list(verb, "--inputs", compile.selection.inputs, "NAME,...", "Start from these tensors")
                  ->delimiter(','),
              add_list(verb, "--outputs", compile.selection.outputs, "NAME,...", "Stop at these tensors")
                  ->delimiter(','),
-             verb.add_option("--signature", compile.selection.signature, "Compile this signature")->type_name("KEY"),
+             verb.add_option("--signature", compile.selection.signature,
+                             "Compile this signature, or run it from a library")
+                 ->type_name("KEY"),
              add_list(verb, "--custom-op", custom_ops_, "NAME=[FILE:]FUNCTION",
                       "Compute a custom operator with your C function, from a .o, .a or .so"),
              verb.add_option("-O,--opt-level", compile.opt_level, "0 to 3 (default)")->type_name("LEVEL"),
@@ -170,6 +183,7 @@ class CommandLine {
   CLI::App app_{"Tensorkiln compiles a trained model into one small native library.", "kiln"};
   Arguments arguments_;
   std::vector<std::string> shapes_;
+  std::vector<std::string> dims_;
   std::vector<std::string> custom_ops_;
   std::map<const CLI::App*, Command> commands_;
 };

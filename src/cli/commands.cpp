@@ -26,15 +26,23 @@ void print(const Arguments& arguments, const Json& report, std::string (*format)
   print(arguments.json ? to_text(report, 2) + "\n" : format(report));
 }
 
-bool is_library(const Arguments& arguments, const ModelFile& file) {
+/// A verb that runs a library may also choose one of its signatures.
+bool is_library(const Arguments& arguments, const ModelFile& file, bool runs) {
   if (!is_elf(file.content)) return false;
-  require(arguments.compile_flags.empty(),
-          "{}: {} cannot change a library that is already compiled; name the model instead", file.name,
-          join(arguments.compile_flags, " and "));
+  std::vector<std::string> flags = arguments.compile_flags;
+  if (runs) std::erase(flags, "--signature");
+  require(flags.empty(), "{}: {} cannot change a library that is already compiled; name the model instead", file.name,
+          join(flags, " and "));
   return true;
 }
 
-void write_outputs(const Path& path, const LoadedModel& model, const std::vector<Tensor>& outputs) {
+/// Beside the working folder's other files, whatever the model's path: `models/net/` gives `net.so`.
+Path default_library_path(const Path& model) {
+  const Path absolute = std::filesystem::absolute(model).lexically_normal();
+  return (absolute.has_filename() ? absolute : absolute.parent_path()).filename().replace_extension(".so");
+}
+
+void write_outputs(const Path& path, std::span<const kiln_port> ports, const std::vector<Tensor>& outputs) {
   if (to_lower(path.extension().string()) == ".npy") {
     require(outputs.size() == 1, "{}: the model has {} outputs; write them to an .npz file", path.string(),
             outputs.size());
@@ -42,7 +50,7 @@ void write_outputs(const Path& path, const LoadedModel& model, const std::vector
     return;
   }
   std::vector<NamedTensor> arrays;
-  for (const Tensor& output : outputs) arrays.push_back({model.outputs()[arrays.size()].name, output});
+  for (const Tensor& output : outputs) arrays.push_back({ports[arrays.size()].name, output});
   write_npz(path, arrays);
 }
 
@@ -65,7 +73,7 @@ std::string format_compilation(const Json& report) {
 ExitStatus inspect(const Arguments& arguments) {
   const ModelFile file = ModelFile::read(arguments.model);
   std::string summary;
-  if (is_library(arguments, file)) {
+  if (is_library(arguments, file, /*runs=*/false)) {
     summary = in_context([&] { return file.name; }, [&] { return read_summary(file.content); });
   } else {
     Compilation compilation(file, arguments.compile);
@@ -93,8 +101,7 @@ ExitStatus compile(const Arguments& arguments) {
     return kDone;
   }
 
-  const Path path =
-      arguments.output.empty() ? Path(arguments.model).filename().replace_extension(".so") : Path(arguments.output);
+  const Path path = arguments.output.empty() ? default_library_path(arguments.model) : Path(arguments.output);
   check_library_name(path, arguments.prefix);
   const Library library = compilation.library();
   const Path header = library.save(path, arguments.prefix);
@@ -113,27 +120,30 @@ ExitStatus compile(const Arguments& arguments) {
 
 ExitStatus run(const Arguments& arguments) {
   const ModelFile file = ModelFile::read(arguments.model);
-  const std::shared_ptr<const LoadedModel> model = is_library(arguments, file)
+  const bool compiled = is_library(arguments, file, /*runs=*/true);
+  const std::shared_ptr<const LoadedModel> model = compiled
                                                        ? std::make_shared<const LoadedModel>(arguments.model, file.name)
                                                        : Compilation(file, arguments.compile).library().load();
-  const auto [inputs, picture] = gather_inputs(file, *model, arguments, Missing::refused);
+  const int entry = compiled ? model->find_entry(arguments.compile.selection.signature) : 0;
+  const auto [inputs, picture] = gather_inputs(file, *model, entry, arguments, Missing::refused);
   require(arguments.draw.empty() || picture, "--draw needs a picture, and no input is one");
-  const std::vector<Tensor> outputs = Instance(model, with_threads(arguments.threads)).run(inputs);
-  const Json results = describe_results(file, *model, outputs, arguments);
+  const std::vector<Tensor> outputs = Instance(model, with_threads(arguments.threads)).run(inputs, entry);
+  const Json results = describe_results(file, model->outputs(entry), outputs, arguments);
   if (!arguments.draw.empty()) write_file(arguments.draw, draw_results(results, *picture));
-  if (!arguments.output.empty()) write_outputs(arguments.output, *model, outputs);
+  if (!arguments.output.empty()) write_outputs(arguments.output, model->outputs(entry), outputs);
   print(arguments, results, format_results);
   return kDone;
 }
 
 ExitStatus bench(const Arguments& arguments) {
   const ModelFile file = ModelFile::read(arguments.model);
-  const BenchOptions options{arguments.threads, arguments.runs, arguments.seconds, arguments.profile};
-  const auto make_inputs = [&](const LoadedModel& model) {
-    return gather_inputs(file, model, arguments, Missing::made_up).tensors;
+  BenchOptions options{arguments.threads, arguments.runs, arguments.seconds, arguments.profile};
+  const auto make_inputs = [&](const LoadedModel& model, int entry) {
+    return gather_inputs(file, model, entry, arguments, Missing::made_up).tensors;
   };
   Json report;
-  if (is_library(arguments, file)) {
+  if (is_library(arguments, file, /*runs=*/true)) {
+    options.signature = arguments.compile.selection.signature;
     report = benchmark(arguments.model, file.name, options, make_inputs);
   } else {
     const TemporaryDirectory folder;
@@ -156,7 +166,7 @@ ExitStatus verify(const Arguments& arguments) {
   // Expected outputs mean nothing without the inputs that they came from.
   const Missing missing = arguments.expect.empty() ? Missing::made_up : Missing::refused;
   const Json report =
-      verify_model(compilation, model, gather_inputs(file, *model, arguments, missing).tensors, options);
+      verify_model(compilation, model, gather_inputs(file, *model, 0, arguments, missing).tensors, options);
   print(arguments, report, format_verification);
   return report["matches"] ? kDone : kAnswerIsNo;
 }

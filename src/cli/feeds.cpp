@@ -5,6 +5,7 @@
 
 #include "io/metadata.h"
 #include "io/npy.h"
+#include "load/input_shapes.h"
 #include "support/text.h"
 
 namespace kiln::cli {
@@ -54,8 +55,8 @@ Tensor made_up(const Type& type, std::mt19937& random) {
 
 class Feeds {
  public:
-  Feeds(const ModelFile& file, const LoadedModel& model, const PixelScaling& pixels)
-      : file_(file), ports_(model.inputs()), pixels_(pixels), tensors_(ports_.size()) {}
+  Feeds(const ModelFile& file, const LoadedModel& model, int entry, const PixelScaling& pixels)
+      : file_(file), ports_(model.inputs(entry)), shapes_(model, entry), pixels_(pixels), tensors_(ports_.size()) {}
 
   void add(const std::string& argument) {
     const auto [port, path] = split_argument(argument);
@@ -75,15 +76,15 @@ class Feeds {
                });
   }
 
-  Inputs finish(Missing missing, uint32_t seed) const {
+  Inputs finish(Missing missing, uint32_t seed) {
     require(picture_ || !pixels_.is_given(), "--mean, --std and --range apply to pictures, and no input is one");
     std::mt19937 random(seed);
     std::vector<Tensor> tensors;
     for (const std::optional<Tensor>& given : tensors_) {
-      const kiln_port& port = ports_[tensors.size()];
+      const size_t index = tensors.size();
       require(given || missing == Missing::made_up, "{}: input {} ({}) is missing; give it with --input [NAME=]FILE",
-              file_.name, quote(port.name), to_string(type_of(port)));
-      tensors.push_back(given ? *given : made_up(type_of(port), random));
+              file_.name, quote(ports_[index].name), to_string(shapes_.type(index)));
+      tensors.push_back(given ? *given : made_up(settle(index, usual_extents(index)), random));
     }
     return {tensors, picture_};
   }
@@ -103,6 +104,48 @@ class Feeds {
 
   [[noreturn]] void fail_on_name(const std::string& name) const {
     fail("the model has no input {}; {}", quote(name), suggest(name, names_of(ports_)));
+  }
+
+  /// The input's type. Dimensions that are still open take the nearest to `wishes` that their bounds allow.
+  Type settle(size_t index, const Ints& wishes) {
+    const Type& type = shapes_.type(index);
+    DimBindings bindings = shapes_.bindings();
+    Ints extents;
+    for (const Dim& dim : type.shape) {
+      if (const std::optional<std::string> name = dim.as_symbol()) {
+        bindings.try_emplace(*name,
+                             std::clamp(wishes[extents.size()], shapes_.bounds(*name).low, shapes_.bounds(*name).high));
+      }
+      extents.push_back(dim.evaluate(bindings));
+    }
+    shapes_.bind(index, extents);
+    return {type.dtype, to_shape(extents)};
+  }
+
+  Ints usual_extents(size_t index) const {
+    constexpr int64_t kUsualExtent = 64;
+    const Shape& shape = shapes_.type(index).shape;
+    Ints extents;
+    for (const Dim& dim : shape) {
+      const int64_t high = dim.is_constant() ? dim.constant() : shapes_.bounds(*dim.as_symbol()).high;
+      const bool is_batch = extents.empty() && shape.size() > 1 && !(shape.size() == 3 && shape.back() == 3);
+      extents.push_back(high < kLargestSymbol ? high : is_batch ? 1 : kUsualExtent);
+    }
+    return extents;
+  }
+
+  /// One picture at its own size, with its channels where the input seems to have them.
+  Ints picture_extents(size_t index, const Bytes& content) const {
+    const Shape& shape = shapes_.type(index).shape;
+    Ints extents(shape.size(), 1);
+    if (is_static(shape) || shape.size() < 2) return extents;
+    const Picture picture = decode_picture(content, 1);
+    const auto is_channels = [](const Dim& dim) { return dim == 1 || dim == 3 || dim == 4; };
+    const bool channels_last = shape.size() > 2 && (is_channels(shape.back()) || !is_channels(shape.end()[-3]));
+    if (channels_last) extents.back() = 3;
+    extents.end()[channels_last ? -3 : -2] = picture.height;
+    extents.end()[channels_last ? -2 : -1] = picture.width;
+    return extents;
   }
 
   size_t next_free() const {
@@ -128,23 +171,26 @@ class Feeds {
         pixels_.is_given()
             ? pixels_
             : in_context([&] { return file_.name; }, [&] { return stated_scaling(file_.content, port.name); });
-    set(index, picture_to_tensor(content, {type_of(port), port.scale, port.zero_point}, scaling));
+    set(index, picture_to_tensor(content, {settle(index, picture_extents(index, content)), port.scale, port.zero_point},
+                                 scaling));
     if (!picture_) picture_ = content;
   }
 
   void set(size_t index, const Tensor& array) {
     const kiln_port& port = ports_[index];
     require(!tensors_[index], "input {} is given twice; leave one out", quote(port.name));
-    const Type given = tensors_[index].emplace(narrowed(array, port)).type();
-    const Type wanted = type_of(port);
-    require(given == wanted, "input {} must be {}, not {}; {}", quote(port.name), to_string(wanted),
+    const Tensor& given = tensors_[index].emplace(narrowed(array, port));
+    const Type& wanted = shapes_.type(index);
+    require(fits(given, port), "input {} must be {}, not {}; {}", quote(port.name), to_string(wanted),
             to_string(array.type()),
-            given.dtype != wanted.dtype ? "convert the array with astype"
-                                        : "reshape the array, or compile for its shape with --shape");
+            given.dtype() != wanted.dtype ? "convert the array with astype"
+                                          : "reshape the array, or compile for its shape with --shape");
+    shapes_.bind(index, given.extents());
   }
 
   const ModelFile& file_;
   Ports ports_;
+  InputShapes shapes_;
   const PixelScaling& pixels_;
   std::vector<std::optional<Tensor>> tensors_;
   std::optional<Bytes> picture_;
@@ -152,8 +198,9 @@ class Feeds {
 
 }  // namespace
 
-Inputs gather_inputs(const ModelFile& file, const LoadedModel& model, const Arguments& arguments, Missing missing) {
-  Feeds feeds(file, model, arguments.pixels);
+Inputs gather_inputs(const ModelFile& file, const LoadedModel& model, int entry, const Arguments& arguments,
+                     Missing missing) {
+  Feeds feeds(file, model, entry, arguments.pixels);
   for (const std::string& argument : arguments.inputs) feeds.add(argument);
   return feeds.finish(missing, arguments.seed);
 }

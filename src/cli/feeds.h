@@ -14,8 +14,10 @@ struct Inputs {
   std::optional<Bytes> picture;  ///< The first file that was one.
 };
 
-/// `file` may say how pictures are scaled.
-Inputs gather_inputs(const ModelFile& file, const LoadedModel& model, const Arguments& arguments, Missing missing);
+/// `file` may say how pictures are scaled. A dimension that no file settles is made up too: its highest value if it
+/// has one, else 1 for a batch axis and 64 for any other.
+Inputs gather_inputs(const ModelFile& file, const LoadedModel& model, int entry, const Arguments& arguments,
+                     Missing missing);
 
 /// The arrays of an .npy or .npz file, under their outputs' names where they have one.
 std::map<std::string, Tensor> read_expected(const LoadedModel& model, const Path& path);

@@ -111,9 +111,8 @@ std::string format_detections(const Json& detections, const Json& threshold) {
 
 }  // namespace
 
-Json describe_results(const ModelFile& file, const LoadedModel& model, const std::vector<Tensor>& outputs,
+Json describe_results(const ModelFile& file, std::span<const kiln_port> ports, const std::vector<Tensor>& outputs,
                       const Arguments& arguments) {
-  const std::span<const kiln_port> ports = model.outputs();
   const auto types = [&] { return join(outputs, ", ", [](const Tensor& output) { return to_string(output.type()); }); };
   std::vector<Tensor> reals;
   Json described = Json::array();

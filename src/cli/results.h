@@ -9,7 +9,7 @@ namespace kiln::cli {
 
 /// Small outputs come with their real values, those that look like class scores with their best classes, and a
 /// detector's with its boxes. `file` may hold the labels.
-Json describe_results(const ModelFile& file, const LoadedModel& model, const std::vector<Tensor>& outputs,
+Json describe_results(const ModelFile& file, std::span<const kiln_port> ports, const std::vector<Tensor>& outputs,
                       const Arguments& arguments);
 
 std::string format_results(const Json& results);

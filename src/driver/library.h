@@ -2,7 +2,7 @@
 
 #include "codegen/user_code.h"
 #include "driver/options.h"
-#include "load/loaded_model.h"
+#include "load/instance.h"
 #include "plan/plan.h"
 
 namespace kiln {

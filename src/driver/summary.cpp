@@ -21,6 +21,12 @@ Json describe_ports(const std::vector<Port>& ports, const std::vector<Type>& typ
   return list;
 }
 
+Json describe_entry(const Function& entry) {
+  return {{"name", entry.name},
+          {"inputs", describe_ports(entry.inputs, entry.body.types(entry.body.inputs()))},
+          {"outputs", describe_ports(entry.outputs, entry.body.types(entry.body.outputs()))}};
+}
+
 void add_plan(Json& summary, const Plan& plan) {
   const Target& target = plan.target;
   Json features = Json::array();
@@ -59,7 +65,11 @@ void add_plan(Json& summary, const Plan& plan) {
 }  // namespace
 
 std::string summarize(const Imported& imported, const Plan* plan) {
-  const Function& entry = imported.module.functions.front();
+  Json entries = Json::array();
+  for (const Function& entry : imported.module.functions) entries.push_back(describe_entry(entry));
+  Json dims = Json::array();
+  for (const NamedDim& dim : imported.module.dims)
+    dims.push_back({{"name", dim.name}, {"low", dim.low}, {"high", dim.high}});
   std::map<std::string, int> counts;
   Json nodes = Json::array();
   for (const Source& source : imported.module.sources) {
@@ -69,8 +79,10 @@ std::string summarize(const Imported& imported, const Plan* plan) {
   Json summary = {{"summary_version", kSummaryVersion},
                   {"tensorkiln", KILN_VERSION},
                   {"format", imported.format},
-                  {"inputs", describe_ports(entry.inputs, entry.body.types(entry.body.inputs()))},
-                  {"outputs", describe_ports(entry.outputs, entry.body.types(entry.body.outputs()))},
+                  {"inputs", entries[0]["inputs"]},
+                  {"outputs", entries[0]["outputs"]},
+                  {"entries", entries},
+                  {"dims", dims},
                   {"operators", counts},
                   {"nodes", nodes}};
   if (plan != nullptr) add_plan(summary, *plan);

@@ -21,8 +21,9 @@ Imported import_model(const Bytes& content, const ImportOptions& options, const 
   if (tflite::is_model(content)) return tflite::import_model(content, options);
   if (tensorflow::is_model(content)) return tensorflow::import_model(tensorflow::read_model(content, path), options);
   if (!content.text().starts_with(kTextMagic)) refuse_foreign(content);
-  require(options.shapes.empty() && options.inputs.empty() && options.outputs.empty() && options.signature.empty(),
-          "shapes, inputs, outputs and signature do not apply to IR text; edit the text instead");
+  require(options.shapes.empty() && options.dims.empty() && options.inputs.empty() && options.outputs.empty() &&
+              options.signature.empty(),
+          "dims, shapes, inputs, outputs and signature do not apply to IR text; edit the text instead");
   return {"kiln_ir", parse_module(content.text())};
 }
 

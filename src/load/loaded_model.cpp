@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include "load/library_file.h"
@@ -50,6 +51,22 @@ LoadedModel::LoadedModel(const Path& path, std::string name) : name_(std::move(n
 
 LoadedModel::~LoadedModel() { dlclose(handle_); }
 
+std::span<const kiln_port> LoadedModel::inputs(int entry) const {
+  return {descriptor_->entries[entry].inputs, static_cast<size_t>(descriptor_->entries[entry].input_count)};
+}
+
+std::span<const kiln_port> LoadedModel::outputs(int entry) const {
+  return {descriptor_->entries[entry].outputs, static_cast<size_t>(descriptor_->entries[entry].output_count)};
+}
+
+int LoadedModel::find_entry(std::string_view name) const {
+  std::vector<std::string> names;
+  for (int entry = 0; entry < descriptor_->entry_count; ++entry) {
+    if (name.empty() || name == names.emplace_back(descriptor_->entries[entry].name)) return entry;
+  }
+  fail("{}: the library has no signature {}; {}", name_, quote(name), suggest(name, names));
+}
+
 void LoadedModel::check(kiln_status status) const {
   if (status != KILN_OK) fail("{}: {}", name_, descriptor_->status_text(descriptor_, status));
 }
@@ -58,47 +75,10 @@ Type type_of(const kiln_port& port) {
   return {static_cast<DType>(port.dtype), to_shape({port.shape, static_cast<size_t>(port.rank)})};
 }
 
-Instance::Instance(std::shared_ptr<const LoadedModel> model, const kiln_options& options) : model_(std::move(model)) {
-  model_->check(model_->descriptor().create(&model_->descriptor(), &options, &instance_));
-}
-
-Instance::~Instance() { model_->descriptor().destroy(instance_); }
-
-void Instance::run(const kiln_buffer* inputs, const kiln_buffer* outputs) {
-  model_->check(model_->descriptor().run(instance_, 0, inputs, outputs));
-}
-
-std::vector<Tensor> Instance::run(const std::vector<Tensor>& inputs) {
-  require(inputs.size() == model_->inputs().size(), "{}: the model takes {}, not {}", model_->name(),
-          counted(model_->inputs().size(), "input"), inputs.size());
-  std::vector<kiln_buffer> input_buffers;
-  for (const Tensor& input : inputs) {
-    const kiln_port& port = model_->inputs()[input_buffers.size()];
-    require(input.type() == type_of(port), "{}: input {} must be {}, not {}", model_->name(), quote(port.name),
-            to_string(type_of(port)), to_string(input.type()));
-    input_buffers.push_back({const_cast<std::byte*>(input.bytes().data()), port.byte_size, nullptr});
-  }
-
-  std::vector<TensorBuffer> results;
-  std::vector<kiln_buffer> output_buffers;
-  for (const kiln_port& port : model_->outputs()) {
-    TensorBuffer& result = results.emplace_back(type_of(port).dtype, type_of(port).extents());
-    output_buffers.push_back({result.element(0), port.byte_size, nullptr});
-  }
-  run(input_buffers.data(), output_buffers.data());
-  std::vector<Tensor> outputs;
-  for (TensorBuffer& result : results) outputs.push_back(std::move(result).finish());
-  return outputs;
-}
-
-void Instance::reset() { model_->check(model_->descriptor().reset(instance_)); }
-
-kiln_options with_threads(int threads) {
-  require(threads >= 1 && threads <= KILN_MAX_THREADS, "threads must be from 1 to {}, not {}", KILN_MAX_THREADS,
-          threads);
-  kiln_options options = KILN_OPTIONS_INIT;
-  options.threads = threads;
-  return options;
+bool fits(const Tensor& tensor, const kiln_port& port) {
+  const auto agree = [](int64_t wanted, int64_t given) { return wanted < 0 || wanted == given; };
+  return tensor.dtype() == static_cast<DType>(port.dtype) &&
+         std::ranges::equal(std::span(port.shape, port.rank), tensor.extents(), agree);
 }
 
 }  // namespace kiln

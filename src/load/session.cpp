@@ -7,10 +7,10 @@ Session::Session(std::shared_ptr<const LoadedModel> model, int threads)
   idle_.push_back(std::make_unique<Instance>(model_, options_));
 }
 
-void Session::run(const kiln_buffer* inputs, const kiln_buffer* outputs) {
+void Session::run(const kiln_buffer* inputs, const kiln_buffer* outputs, int entry, const OutputAllocator& allocate) {
   std::unique_lock lock(mutex_);
   if (model_->descriptor().state_size > 0) {
-    idle_.front()->run(inputs, outputs);
+    idle_.front()->run(inputs, outputs, entry, allocate);
     return;
   }
   std::unique_ptr<Instance> instance;
@@ -20,9 +20,15 @@ void Session::run(const kiln_buffer* inputs, const kiln_buffer* outputs) {
   }
   lock.unlock();
   if (instance == nullptr) instance = std::make_unique<Instance>(model_, options_);
-  instance->run(inputs, outputs);
+  std::exception_ptr failure;
+  try {
+    instance->run(inputs, outputs, entry, allocate);
+  } catch (const Error&) {
+    failure = std::current_exception();
+  }
   lock.lock();
   idle_.push_back(std::move(instance));
+  if (failure) std::rethrow_exception(failure);
 }
 
 void Session::reset() {

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "load/loaded_model.h"
+#include "load/instance.h"
 
 namespace kiln {
 
@@ -13,7 +13,8 @@ class Session {
   Session(std::shared_ptr<const LoadedModel> model, int threads);
 
   const LoadedModel& model() const { return *model_; }
-  void run(const kiln_buffer* inputs, const kiln_buffer* outputs);
+  /// As `Instance::run`.
+  void run(const kiln_buffer* inputs, const kiln_buffer* outputs, int entry = 0, const OutputAllocator& allocate = {});
   void reset();
 
  private:

@@ -24,26 +24,18 @@ double quantile(std::vector<double> samples, double share) {
 /// The arrays of one run, kept so that repeating it allocates nothing.
 class Workload {
  public:
-  Workload(const LoadedModel& model, std::vector<Tensor> inputs) : inputs_(std::move(inputs)) {
-    for (const Tensor& input : inputs_) {
-      input_buffers_.push_back({const_cast<std::byte*>(input.bytes().data()), input.type().byte_size(), nullptr});
-    }
-    for (const kiln_port& port : model.outputs()) {
-      output_buffers_.push_back({outputs_.emplace_back(port.byte_size).data(), port.byte_size, nullptr});
-    }
-  }
+  Workload(const LoadedModel& model, int entry, std::vector<Tensor> inputs)
+      : entry_(entry), buffers_(std::move(inputs), model.outputs(entry)) {}
 
   double time(Instance& instance) const {
     const Stopwatch stopwatch;
-    instance.run(input_buffers_.data(), output_buffers_.data());
+    instance.run(buffers_.inputs(), buffers_.outputs(), entry_);
     return stopwatch.seconds();
   }
 
  private:
-  std::vector<Tensor> inputs_;
-  std::vector<std::vector<std::byte>> outputs_;
-  std::vector<kiln_buffer> input_buffers_;
-  std::vector<kiln_buffer> output_buffers_;
+  int entry_;
+  RunBuffers buffers_;
 };
 
 template <class Run>
@@ -56,31 +48,38 @@ void repeat(const BenchOptions& options, const Run& run) {
   for (int done = 0; !enough(done); ++done) run();
 }
 
-/// The median seconds of each launch.
-std::vector<double> time_launches(const std::shared_ptr<const LoadedModel>& model, const Workload& workload,
-                                  size_t launches, const BenchOptions& options) {
+struct LaunchTimes {
+  std::vector<double> seconds;  ///< The median, over runs, of each launch's total in a run.
+  Ints counts;  ///< How often each ran in the last run: many times in a loop, and never in a branch not taken.
+};
+LaunchTimes time_launches(const std::shared_ptr<const LoadedModel>& model, const Workload& workload, size_t launches,
+                          const BenchOptions& options) {
   struct Clock {
     Stopwatch stopwatch;
-    std::vector<double> laps;
-  } clock{{}, std::vector<double>(launches)};
+    LaunchTimes times;
+  } clock{};
   kiln_options instance_options = with_threads(options.threads);
   instance_options.observer_context = &clock;
   instance_options.observer = [](void* context, int32_t launch, void* const* /*operands*/) {
-    static_cast<Clock*>(context)->laps[launch] = static_cast<Clock*>(context)->stopwatch.lap();
+    auto& self = *static_cast<Clock*>(context);
+    self.times.seconds[launch] += self.stopwatch.lap();
+    ++self.times.counts[launch];
   };
   Instance instance(model, instance_options);
   std::vector<std::vector<double>> samples(launches);
   repeat(options, [&] {
+    clock.times = {std::vector<double>(launches), Ints(launches)};
     clock.stopwatch.lap();
     workload.time(instance);
-    for (size_t i = 0; i < launches; ++i) samples[i].push_back(clock.laps[i]);
+    for (size_t i = 0; i < launches; ++i) samples[i].push_back(clock.times.seconds[i]);
   });
-  for (size_t i = 0; i < launches; ++i) clock.laps[i] = quantile(samples[i], 0.5);
-  return clock.laps;
+  for (size_t i = 0; i < launches; ++i) clock.times.seconds[i] = quantile(samples[i], 0.5);
+  return clock.times;
 }
 
 /// Neighbouring launches that serve the same source nodes are one layer.
-Json describe_layers(const Json& summary, const std::vector<double>& seconds, double peak_flops) {
+Json describe_layers(const Json& summary, const LaunchTimes& times, double peak_flops) {
+  const std::vector<double>& seconds = times.seconds;
   Json layers = Json::array();
   for (size_t first = 0, end = 0; first < seconds.size(); first = end) {
     const Json& sources = summary["launches"][first]["nodes"];
@@ -88,8 +87,9 @@ Json describe_layers(const Json& summary, const std::vector<double>& seconds, do
     double flops = 0;
     for (; end < seconds.size() && summary["launches"][end]["nodes"] == sources; ++end) {
       time += seconds[end];
-      flops += summary["launches"][end]["flops"].get<double>();
+      flops += summary["launches"][end]["flops"].get<double>() * static_cast<double>(times.counts[end]);
     }
+    if (time == 0) continue;
     Json nodes = Json::array();
     for (const size_t source : sources) nodes.push_back(summary["nodes"][source]);
     layers.push_back(
@@ -122,13 +122,20 @@ std::string format_layers(const Json& layers) {
 }  // namespace
 
 Json benchmark(const Path& library, const std::string& name, const BenchOptions& options,
-               const std::function<std::vector<Tensor>(const LoadedModel&)>& make_inputs) {
+               const std::function<std::vector<Tensor>(const LoadedModel&, int entry)>& make_inputs) {
   const Stopwatch start_up;
   const auto model = std::make_shared<const LoadedModel>(library, name);
   Instance instance(model, with_threads(options.threads));
   const double start_up_seconds = start_up.seconds();
 
-  const Workload workload(*model, make_inputs(*model));
+  const int entry = model->find_entry(options.signature);
+  require(entry == 0 || !options.profile,
+          "{}: only a library's first signature can be profiled; name the model with --signature {}", name,
+          printable(options.signature));
+  const std::vector<Tensor> inputs = make_inputs(*model, entry);
+  Json shapes = Json::object();
+  for (size_t i = 0; i < inputs.size(); ++i) shapes[model->inputs(entry)[i].name] = inputs[i].extents();
+  const Workload workload(*model, entry, inputs);
   const double first_run = workload.time(instance);
   std::vector<double> samples;
   repeat(options, [&] { samples.push_back(workload.time(instance)); });
@@ -136,6 +143,9 @@ Json benchmark(const Path& library, const std::string& name, const BenchOptions&
   const kiln_model& descriptor = model->descriptor();
   const Json summary = Json::parse(descriptor.summary);
   const double peak = measure_peak_flops() * options.threads;
+  // The summary counts the first entry's launches once each, and leaves out work that depends on shapes.
+  const bool work_is_known = entry == 0 && summary.value("executor", "static") == "static";
+  const Json flops = work_is_known ? summary["flops"] : Json(0);
   Json report = {{"model", name},
                  {"target", summary["target"]},
                  {"threads", options.threads},
@@ -145,13 +155,14 @@ Json benchmark(const Path& library, const std::string& name, const BenchOptions&
                  {"p50_ms", 1e3 * quantile(samples, 0.5)},
                  {"p99_ms", 1e3 * quantile(samples, 0.99)},
                  {"mean_ms", 1e3 * std::reduce(samples.begin(), samples.end()) / static_cast<double>(samples.size())},
-                 {"flops", summary["flops"]},
+                 {"flops", flops},
                  {"peak_flops_per_second", peak},
-                 {"share_of_peak", summary["flops"].get<double>() / quantile(samples, 0.5) / peak},
+                 {"share_of_peak", flops.get<double>() / quantile(samples, 0.5) / peak},
                  {"library_bytes", std::filesystem::file_size(library)},
                  {"weight_bytes", descriptor.weights_size},
                  {"scratch_bytes", descriptor.scratch_size + options.threads * descriptor.thread_scratch_size},
                  {"state_bytes", descriptor.state_size}};
+  if (std::ranges::any_of(model->inputs(entry), is_dynamic)) report["input_shapes"] = shapes;
   if (options.profile)
     report["layers"] =
         describe_layers(summary, time_launches(model, workload, summary["launches"].size(), options), peak);
@@ -170,6 +181,10 @@ std::string format_benchmark(const Json& report) {
       {"memory", fmt::format("{} library, {} scratch, {} state", format_bytes(report["library_bytes"]),
                              format_bytes(report["scratch_bytes"]), format_bytes(report["state_bytes"]))},
   };
+  if (report["flops"] == 0) std::erase_if(rows, [](const Row& row) { return row[0] == "work"; });
+  const Json shapes = report.value("input_shapes", Json::object());
+  for (const auto& [input, shape] : shapes.items())
+    rows.push_back({"input", printable(input) + " " + to_string(shape.get<Ints>())});
   if (report.contains("compile_ms"))
     rows.insert(rows.begin() + 1, {"compile", format_milliseconds(report["compile_ms"])});
   return (report.contains("layers") ? format_layers(report["layers"]) + "\n" : "") + format_table(rows, "ll");

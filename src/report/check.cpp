@@ -1,5 +1,6 @@
 #include "report/check.h"
 
+#include "driver/summary.h"
 #include "report/table.h"
 #include "support/text.h"
 
@@ -21,6 +22,8 @@ Json check_model(Compilation& compilation) {
     report.update({{"compiles", false}, {"reason", refusal.what()}});
   }
   report["operators"] = operators;
+  const Json summary = Json::parse(summarize(imported, nullptr));
+  report.update({{"inputs", summary["inputs"]}, {"outputs", summary["outputs"]}});
   return report;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "ir/dim.h"
 #include "report/table.h"
 #include "support/text.h"
 
@@ -23,6 +24,29 @@ std::string format_ports(const Json& ports) {
   return format_table(rows, "llll", "  ");
 }
 
+std::string format_entry(const Json& entry) {
+  return fmt::format("inputs\n{}outputs\n{}", format_ports(entry["inputs"]), format_ports(entry["outputs"]));
+}
+
+/// Libraries of earlier versions list neither entries nor dimensions.
+std::string format_interface(const Json& summary) {
+  const Json entries = summary.value("entries", Json::array());
+  const auto with_name = [](const Json& entry) {
+    return fmt::format("signature {}\n{}", quote(entry["name"].get<std::string>()), format_entry(entry));
+  };
+  const std::string text = entries.size() > 1 ? join(entries, "", with_name) : format_entry(summary);
+  std::vector<Row> rows;
+  for (const Json& dim : summary.value("dims", Json::array())) {
+    const auto low = dim["low"].get<int64_t>();
+    const auto high = dim["high"].get<int64_t>();
+    const std::string values = low == high
+                                   ? std::to_string(low)
+                                   : fmt::format("{}..{}", low, high == kLargestSymbol ? "" : std::to_string(high));
+    rows.push_back({printable(dim["name"].get<std::string>()), low == 0 && high == kLargestSymbol ? "any" : values});
+  }
+  return rows.empty() ? text : text + "dimensions\n" + format_table(rows, "ll", "  ");
+}
+
 }  // namespace
 
 std::string format_target(const Json& summary) {
@@ -34,12 +58,13 @@ std::string format_target(const Json& summary) {
 std::string format_summary(const Json& summary) {
   std::vector<Row> operators;
   for (const auto& [name, count] : summary["operators"].items()) operators.push_back({printable(name), count.dump()});
-  const std::string text = fmt::format("inputs\n{}outputs\n{}operators\n{}\n", format_ports(summary["inputs"]),
-                                       format_ports(summary["outputs"]), format_table(operators, "lr", "  "));
+  const std::string text =
+      fmt::format("{}operators\n{}\n", format_interface(summary), format_table(operators, "lr", "  "));
   if (!summary.contains("target")) return text + "This model does not compile; `kiln check` says why.\n";
   return text +
          format_table(
              {{"target", format_target(summary)},
+              {"executor", summary.value("executor", "static")},
               {"work", format_flops(summary["flops"])},
               {"weights", format_bytes(summary["weight_bytes"])},
               {"scratch", format_bytes(summary["scratch_bytes"])},

@@ -1,0 +1,97 @@
+#include "load/instance.h"
+
+#include <cstring>
+
+#include "load/input_shapes.h"
+#include "support/text.h"
+
+namespace kiln {
+
+Instance::Instance(std::shared_ptr<const LoadedModel> model, const kiln_options& options) : model_(std::move(model)) {
+  model_->check(model_->descriptor().create(&model_->descriptor(), &options, &instance_));
+}
+
+Instance::~Instance() { model_->descriptor().destroy(instance_); }
+
+void Instance::run(const kiln_buffer* inputs, const kiln_buffer* outputs, int entry, const OutputAllocator& allocate) {
+  const kiln_status status = model_->descriptor().run(instance_, entry, inputs, outputs);
+  if (KILN_STATUS_CODE(status) == KILN_BAD_SHAPE) explain_shapes(entry, inputs);
+  model_->check(status);
+  if (!allocate) return;
+
+  const std::span<const kiln_port> ports = model_->outputs(entry);
+  for (int32_t i = 0; i < std::ssize(ports); ++i) {
+    if (!is_dynamic(ports[i]) || outputs[i].data != nullptr) continue;
+    require(outputs[i].shape != nullptr, "{}: output {} has run-time extents; give its buffer room for a shape",
+            model_->name(), quote(ports[i].name));
+    const int64_t size =
+        product({outputs[i].shape, static_cast<size_t>(ports[i].rank)}) * size_of(static_cast<DType>(ports[i].dtype));
+    void* destination = allocate(i, size);
+    if (size == 0) continue;
+    if (destination == nullptr) throw std::bad_alloc();
+    std::memcpy(destination, model_->descriptor().output(instance_, i), size);
+  }
+}
+
+void Instance::explain_shapes(int entry, const kiln_buffer* inputs) const {
+  InputShapes shapes(*model_, entry);
+  const std::span<const kiln_port> ports = model_->inputs(entry);
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (inputs[i].shape == nullptr) continue;
+    in_context([&] { return model_->name(); },
+               [&] { shapes.bind(i, {inputs[i].shape, static_cast<size_t>(ports[i].rank)}); });
+  }
+}
+
+std::vector<Tensor> Instance::run(const std::vector<Tensor>& inputs, int entry) {
+  const std::span<const kiln_port> ports = model_->inputs(entry);
+  require(inputs.size() == ports.size(), "{}: the model takes {}, not {}", model_->name(),
+          counted(ports.size(), "input"), inputs.size());
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (fits(inputs[i], ports[i])) continue;
+    fail("{}: input {} must be {}, not {}", model_->name(), quote(ports[i].name),
+         to_string(InputShapes(*model_, entry).type(i)), to_string(inputs[i].type()));
+  }
+  RunBuffers buffers(inputs, model_->outputs(entry));
+  run(buffers.inputs(), buffers.outputs(), entry, std::bind_front(&RunBuffers::allocate, &buffers));
+  return std::move(buffers).take_outputs();
+}
+
+void Instance::reset() { model_->check(model_->descriptor().reset(instance_)); }
+
+RunBuffers::RunBuffers(std::vector<Tensor> inputs, std::span<const kiln_port> outputs)
+    : inputs_(std::move(inputs)), ports_(outputs) {
+  for (const Tensor& input : inputs_) {
+    buffers_.push_back({const_cast<std::byte*>(input.bytes().data()), input.type().byte_size(),
+                        shapes_.emplace_back(input.extents()).data()});
+  }
+  for (const kiln_port& port : ports_) {
+    std::vector<std::byte>& result = results_.emplace_back(is_dynamic(port) ? 0 : port.byte_size);
+    buffers_.push_back({is_dynamic(port) ? nullptr : result.data(), std::ssize(result),
+                        shapes_.emplace_back(port.shape, port.shape + port.rank).data()});
+  }
+}
+
+void* RunBuffers::allocate(int32_t output, int64_t byte_size) {
+  results_[output].resize(byte_size);
+  return results_[output].data();
+}
+
+std::vector<Tensor> RunBuffers::take_outputs() && {
+  std::vector<Tensor> tensors;
+  for (size_t i = 0; i < ports_.size(); ++i) {
+    tensors.emplace_back(static_cast<DType>(ports_[i].dtype), shapes_[inputs_.size() + i],
+                         Bytes(std::move(results_[i])));
+  }
+  return tensors;
+}
+
+kiln_options with_threads(int threads) {
+  require(threads >= 1 && threads <= KILN_MAX_THREADS, "threads must be from 1 to {}, not {}", KILN_MAX_THREADS,
+          threads);
+  kiln_options options = KILN_OPTIONS_INIT;
+  options.threads = threads;
+  return options;
+}
+
+}  // namespace kiln
