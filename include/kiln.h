@@ -39,6 +39,14 @@ KILN_API kiln_result kiln_compile(const kiln_source* model, const char* options,
 /* Gives the JSON of `kiln check --json`, valid until this thread's next call. */
 KILN_API kiln_result kiln_check(const kiln_source* model, const char* options, const char** report);
 
+/* `layer` names the model's nodes that computed the tensor. Everything is valid only during the call. */
+typedef void (*kiln_layer_visitor)(void* context, const char* layer, const kiln_port* tensor, const void* data);
+
+/* Compiles a model and runs it once, on inputs that all come with their shapes. Visits the results of the layers that
+ * `kiln verify` compares, in the order of the run, and then the outputs. */
+KILN_API kiln_result kiln_trace(const kiln_source* model, const char* options, const kiln_buffer* inputs,
+                                int32_t input_count, kiln_layer_visitor visit, void* context);
+
 /* The JSON of `kiln inspect --json`, valid as long as the library. */
 KILN_API const char* kiln_library_summary(const kiln_library* library);
 

@@ -95,6 +95,31 @@ nb::tuple to_tuple(const int64_t* extents, int32_t rank) {
   return nb::tuple(list);
 }
 
+/// The (tensor, layer, dtype, shape, bytes) of each result of `kiln_trace`. The arrays must fit the model's inputs.
+nb::list trace(const nb::bytes& model, bool is_path, const char* options, const nb::list& inputs) {
+  HeldArrays arrays(inputs.size());
+  std::vector<kiln_buffer> buffers;
+  for (const nb::handle array : inputs) {
+    const Py_buffer* view = arrays.hold(array);
+    if (view == nullptr) throw nb::type_error("the inputs must be dense arrays");
+    buffers.push_back({view->buf, view->len, view->shape});
+  }
+  const kiln_layer_visitor visit = [](void* context, const char* layer, const kiln_port* tensor, const void* data) {
+    constexpr const char* kTypes[] = {"bool",  "int8",   "uint8",   "int16",    "uint16",  "int32",  "uint32",
+                                      "int64", "uint64", "float16", "bfloat16", "float32", "float64"};
+    const nb::gil_scoped_acquire acquired;
+    static_cast<nb::list*>(context)->append(nb::make_tuple(decode(tensor->name), decode(layer), kTypes[tensor->dtype],
+                                                           to_tuple(tensor->shape, tensor->rank),
+                                                           nb::bytes(data, tensor->byte_size)));
+  };
+  const kiln_source source = source_of(model, is_path);
+  nb::list results;
+  call([&] {
+    return kiln_trace(&source, options, buffers.data(), static_cast<int32_t>(buffers.size()), visit, &results);
+  });
+  return results;
+}
+
 class Session {
  public:
   Session(const Library& library, int threads) {
@@ -202,6 +227,7 @@ NB_MODULE(_native, module) {
   // Sessions that are alive at exit are no leak worth a warning in someone else's program.
   nb::set_leak_warnings(false);
   module.def("version", kiln_version);
+  module.def("trace", trace);
   module.def("check", [](const nb::bytes& model, bool is_path, const char* options) {
     const kiln_source source = source_of(model, is_path);
     const char* report = nullptr;

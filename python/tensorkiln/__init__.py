@@ -6,11 +6,11 @@
 >>> library.save("model.so")
 """
 
-from tensorkiln import _native
+from tensorkiln import _native, testing
 from tensorkiln._compile import Library, check, compile
 from tensorkiln._errors import Error, UnsupportedError
 from tensorkiln._ports import Signature, TensorInfo
 from tensorkiln._session import Session
 
 __version__: str = _native.version()
-__all__ = ["Error", "Library", "Session", "Signature", "TensorInfo", "UnsupportedError", "check", "compile"]
+__all__ = ["Error", "Library", "Session", "Signature", "TensorInfo", "UnsupportedError", "check", "compile", "testing"]

@@ -43,7 +43,9 @@ def read_signature(entry: dict[str, Any]) -> Signature:
 
     def read(port: dict[str, Any]) -> TensorInfo:
         shape = tuple(extent if isinstance(extent, int) or extent in names else None for extent in port["shape"])
-        return TensorInfo(port["name"], shape, _dtype(port["dtype"]), port["scale"], port["zero_point"], port["alias"])
+        return TensorInfo(
+            port["name"], shape, numpy_dtype(port["dtype"]), port["scale"], port["zero_point"], port["alias"]
+        )
 
     return Signature([read(port) for port in entry["inputs"]], [read(port) for port in entry["outputs"]])
 
@@ -81,7 +83,7 @@ def as_stored(array: NDArray[Any]) -> NDArray[Any]:
     return array.view(np.uint16) if array.dtype.name == "bfloat16" else array
 
 
-def _dtype(name: str) -> np.dtype[Any]:
+def numpy_dtype(name: str) -> np.dtype[Any]:
     # NumPy has no bfloat16, so such values travel as their bits.
     return np.dtype("uint16" if name == "bfloat16" else name)
 

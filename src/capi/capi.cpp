@@ -3,6 +3,7 @@
 #include "driver/pipeline.h"
 #include "load/session.h"
 #include "report/check.h"
+#include "report/trace.h"
 #include "support/text.h"
 
 struct kiln_library {
@@ -114,6 +115,20 @@ Compilation start(const kiln_source* model, const char* options) {
   return {std::move(file), std::move(parsed)};
 }
 
+std::vector<Tensor> copy_inputs(const LoadedModel& model, const kiln_buffer* buffers, int32_t count) {
+  require(count == std::ssize(model.inputs()), "{}: the model takes {}, not {}", model.name(),
+          counted(model.inputs().size(), "input"), count);
+  std::vector<Tensor> tensors;
+  for (const kiln_port& port : model.inputs()) {
+    const kiln_buffer& buffer = (&given(buffers))[tensors.size()];
+    const Ints extents = port.rank == 0 ? Ints() : Ints(&given(buffer.shape), buffer.shape + port.rank);
+    require(buffer.byte_size == 0 || (buffer.byte_size > 0 && buffer.data != nullptr), "input {} has no data",
+            quote(port.name));
+    tensors.emplace_back(static_cast<DType>(port.dtype), extents, Bytes::copy_of(buffer.data, buffer.byte_size));
+  }
+  return tensors;
+}
+
 }  // namespace
 }  // namespace kiln
 
@@ -135,6 +150,30 @@ kiln_result kiln_check(const kiln_source* model, const char* options, const char
     kiln::Compilation compilation = kiln::start(model, options);
     kiln::last_text() = kiln::to_text(kiln::check_model(compilation));
     given(report) = kiln::last_text().c_str();
+  });
+}
+
+kiln_result kiln_trace(const kiln_source* model, const char* options, const kiln_buffer* inputs, int32_t input_count,
+                       kiln_layer_visitor visit, void* context) {
+  return guarded([&] {
+    kiln::Compilation compilation = kiln::start(model, options);
+    const std::shared_ptr<const kiln::LoadedModel> loaded = compilation.library().load();
+    const kiln::Trace trace =
+        kiln::trace_model(compilation, loaded, kiln::copy_inputs(*loaded, inputs, input_count), 1);
+    for (const auto* results : {&trace.layers, &trace.outputs}) {
+      for (const kiln::LayerResult& result : *results) {
+        const kiln::Tensor& value = result.value;
+        const kiln_port port{result.name.c_str(),
+                             "",
+                             static_cast<int32_t>(value.dtype()),
+                             static_cast<int32_t>(value.extents().size()),
+                             value.extents().data(),
+                             value.type().byte_size(),
+                             0,
+                             0};
+        given(visit)(context, result.layer.c_str(), &port, value.bytes().data());
+      }
+    }
   });
 }
 

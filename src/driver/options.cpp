@@ -44,6 +44,8 @@ void CompileOptions::bind_custom_op(const std::string& name, const std::string& 
 
 void CompileOptions::validate() const {
   require(opt_level >= 0 && opt_level <= 3, "the optimisation level must be from 0 to 3, not {}", opt_level);
+  require(executor.empty() || executor == "static" || executor == "dynamic",
+          "there is no executor {}; choose from 'static', 'dynamic'", quote(executor));
   for (const std::string& name : disabled_passes) find_pass(name);
 }
 

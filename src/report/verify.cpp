@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "interpret/interpreter.h"
-#include "passes/integer_forms.h"
 #include "report/table.h"
+#include "report/trace.h"
 #include "support/text.h"
 
 namespace kiln {
@@ -14,24 +14,6 @@ namespace {
 using NamedTensors = std::map<std::string, Tensor>;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-/// Keeps a copy of each named result as its launch ends, before its memory is used again.
-struct Recorder {
-  const Entry& entry;
-  std::map<int, Tensor> results{};
-
-  static void observe(void* context, int32_t index, void* const* operands) {
-    auto& self = *static_cast<Recorder*>(context);
-    const Launch& launch = self.entry.launches[index];
-    if (!launch.result || !launch.result->view.is_static() || !launch.operands[kOutputOperand].is_static()) return;
-    const View& view = launch.result->view;
-    const std::byte* buffer = static_cast<const std::byte*>(operands[kOutputOperand]) -
-                              launch.operands[kOutputOperand].offset.constant() * size_of(view.dtype);
-    TensorBuffer copy(view.dtype, to_extents(view.extents));
-    copy_elements(buffer, view, copy.element(0), {0, view.dtype, view.extents, dense_strides(view.extents)});
-    self.results[index] = std::move(copy).finish();
-  }
-};
 
 NamedTensors interpret(const Module& module, const std::vector<Tensor>& inputs) {
   const Function& function = module.functions.front();
@@ -45,13 +27,6 @@ NamedTensors interpret(const Module& module, const std::vector<Tensor>& inputs) 
   std::erase_if(tensors, [&](const auto& entry) { return definitions[entry.first] > 1; });
   for (size_t i = 0; i < outputs.size(); ++i) tensors[function.outputs[i].name] = outputs[i];
   return tensors;
-}
-
-/// An 8-bit tensor's own values, from the form in which it was stored for its reader.
-Tensor plus_offset(const Tensor& stored, int64_t offset, DType dtype) {
-  Ints values = stored.integers();
-  for (int64_t& value : values) value += offset;
-  return Tensor::of_integers(dtype, stored.extents(), values);
 }
 
 Json compare(const std::string& name, const Tensor& got, const Tensor& expected, double tolerance) {
@@ -88,44 +63,36 @@ double difference(const Tensor& got, const Tensor& expected) {
 
 Json verify_model(Compilation& compilation, const std::shared_ptr<const LoadedModel>& model,
                   const std::vector<Tensor>& inputs, const VerifyOptions& options) {
-  const Plan& plan = compilation.plan();
-  const Entry& entry = plan.entries.front();
-  Recorder recorder{entry};
-  kiln_options instance_options = with_threads(options.threads);
-  instance_options.observer = Recorder::observe;
-  instance_options.observer_context = &recorder;
-  const Tensors results = Instance(model, instance_options).run(inputs);
+  const Trace trace = trace_model(compilation, model, inputs, options.threads);
 
   const Module& source = compilation.imported().module;
   const NamedTensors expected = options.expected.empty() ? interpret(source, inputs) : options.expected;
   Json first_difference;
-  const auto check = [&](const std::string& name, const Tensor& got, const Provenance& provenance) {
-    Json comparison = compare(name, got, expected.at(name), options.tolerance);
+  const auto check = [&](const LayerResult& result) {
+    const Tensor& wanted = expected.at(result.name);
+    const Tensor& value = result.value;
+    Json comparison = compare(
+        result.name, result.is_widened ? Tensor::of_integers(wanted.dtype(), value.extents(), value.integers()) : value,
+        wanted, options.tolerance);
     if (!comparison["matches"] && first_difference.is_null()) {
       first_difference = comparison;
-      first_difference["layer"] = describe(plan.sources, provenance, "the input or constant");
+      first_difference["layer"] = result.layer;
     }
     return comparison;
   };
 
   int layers = 0;
-  for (const auto& [index, tensor] : recorder.results) {
-    const Launch& launch = entry.launches[index];
-    if (!launch.result) continue;
-    const auto [name, offset] = split_offset_name(launch.result->name);
-    if (!expected.contains(name)) continue;
-    const bool in_other_form = name != launch.result->name;
-    check(name, in_other_form ? plus_offset(tensor, offset, expected.at(name).dtype()) : tensor, launch.provenance);
+  for (const LayerResult& layer : trace.layers) {
+    if (!expected.contains(layer.name)) continue;
+    check(layer);
     ++layers;
   }
   Json outputs = Json::array();
-  const Graph& graph = source.functions.front().body;
-  for (size_t i = 0; i < results.size(); ++i) {
-    const std::string& name = entry.outputs[i].port.name;
-    const Node* producer = graph.producer(graph.outputs()[i]);
-    if (expected.contains(name))
-      outputs.push_back(check(name, results[i], producer != nullptr ? producer->provenance : Provenance{}));
+  for (const LayerResult& output : trace.outputs) {
+    if (expected.contains(output.name)) outputs.push_back(check(output));
   }
+  Json shapes = Json::object();
+  for (size_t i = 0; i < inputs.size(); ++i) shapes[model->inputs()[i].name] = inputs[i].extents();
   require(layers > 0 || !outputs.empty(),
           "{}: none of the expected arrays names an output or a layer's result; name them as `kiln run -o` does",
           compilation.name());
@@ -133,6 +100,7 @@ Json verify_model(Compilation& compilation, const std::shared_ptr<const LoadedMo
           {"matches", first_difference.is_null()},
           {"reference", options.expected.empty() ? "interpreter" : "expected"},
           {"tolerance", options.tolerance},
+          {"input_shapes", shapes},
           {"layers_compared", layers},
           {"outputs", outputs},
           {"first_difference", first_difference}};
