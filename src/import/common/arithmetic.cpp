@@ -96,12 +96,6 @@ Value polynomial(Builder& b, Value x, std::initializer_list<double> coefficients
   return *sum;
 }
 
-Value rounded_product(Builder& b, Value x, Value y) {
-  const Value product = b.apply(Op::mul, {x, y});
-  // A product that is only ever used by sums may be fused into them.
-  return b.apply(Op::select, {b.apply(Op::equal, product, 0), b.scalar(b.dtype(x), 0), product});
-}
-
 Value truncate(Builder& b, Value x) {
   return b.apply(Op::select, {b.apply(Op::less, x, 0), b.apply(Op::ceil, {x}), b.apply(Op::floor, {x})});
 }

@@ -13,9 +13,6 @@ Value reciprocal_sqrt(Builder& b, Value x);
 /// The coefficients start with the constant one.
 Value polynomial(Builder& b, Value x, std::initializer_list<double> coefficients);
 
-/// A product that is never fused with a sum that follows, for results that must match another's to the last bit.
-Value rounded_product(Builder& b, Value x, Value y);
-
 /// Rounds a float towards zero.
 Value truncate(Builder& b, Value x);
 

@@ -31,7 +31,7 @@ Value bicubic_along(Builder& b, Value image, int64_t axis, Dim extent, Coordinat
   const Dim source = b.shape(image)[axis];
   const double shift = is_centred ? 0.5 : 0;
   const Value centres = b.apply(Op::add, counting(b, extent, 3 - axis), shift);
-  const Value place = b.apply(Op::sub, rounded_product(b, centres, pixel_ratio(b, source, extent, coordinates)), shift);
+  const Value place = b.apply(Op::sub, b.apply(Op::mul, {centres, pixel_ratio(b, source, extent, coordinates)}), shift);
   const Value whole = b.apply(Op::floor, {place});
   const Value fraction =
       b.apply(Op::div, b.apply(Op::round, {b.apply(Op::mul, b.apply(Op::sub, {place, whole}), kSteps)}), kSteps);
@@ -68,9 +68,9 @@ struct Samples {
     const Value end = as_float(b, extent - 1);
     const Value gaps = as_float(b, points - 1);
     const Value step = b.apply(Op::div, {b.apply(Op::mul, {b.apply(Op::sub, {last, first}), end}), gaps});
-    // Whether a point on the edge is inside hangs on the last bit, so each product is rounded on its own.
+    // Whether a point on the edge is inside hangs on the last bit, so the order of these operations matters.
     const Value spread =
-        b.apply(Op::add, {rounded_product(b, first, end), rounded_product(b, counting(b, points), step)});
+        b.apply(Op::add, {b.apply(Op::mul, {first, end}), b.apply(Op::mul, {counting(b, points), step})});
     const Value middle = b.apply(Op::mul, {b.apply(Op::mul, b.apply(Op::add, {first, last}), 0.5), end});
     const Value place = b.apply(Op::select, {b.apply(Op::equal, gaps, 0), middle, spread});
     const Value whole = b.apply(Op::floor, {sampling == Sampling::linear ? place : b.apply(Op::add, place, 0.5)});

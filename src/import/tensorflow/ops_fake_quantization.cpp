@@ -31,10 +31,10 @@ void give_fake_quantized(Operation& op, Value low, Value high) {
   // The range moves a little, so that zero is one of the steps.
   const Value zero_point =
       round_half_away(op, between(op, op.apply(Op::sub, {first, op.apply(Op::div, {low, scale})}), first, last));
-  const auto level = [&](Value step) { return rounded_product(op, op.apply(Op::sub, {step, zero_point}), scale); };
+  const auto level = [&](Value step) { return op.apply(Op::mul, {op.apply(Op::sub, {step, zero_point}), scale}); };
   const Value start = level(first);
   const Value offset = op.apply(Op::sub, {between(op, op.input(), start, level(last)), start});
-  const Value step = op.apply(Op::sub, {rounded_product(op, offset, inverse), op.apply(Op::sub, {zero_point, first})});
+  const Value step = op.apply(Op::sub, {op.apply(Op::mul, {offset, inverse}), op.apply(Op::sub, {zero_point, first})});
   const Value rounded = op.apply(Op::mul, {round_half_up(op, step), scale});
   // Variables that have seen no data yet are both 0.
   const Value is_unset = op.apply(Op::min, {op.apply(Op::equal, low, 0), op.apply(Op::equal, high, 0)});
@@ -108,7 +108,7 @@ void quantize_and_dequantize(Operation& op) {
   if (is_given)
     x = between(op, x, either_end(low, op.apply(Op::mul, {first, unit})),
                 either_end(op.apply(Op::mul, {last, unit}), high));
-  const Value steps = rounded_product(op, x, either_end(low_scale, high_scale));
+  const Value steps = op.apply(Op::mul, {x, either_end(low_scale, high_scale)});
   op.give(op.apply(Op::mul, {ties_to_even ? op.apply(Op::round, {steps}) : round_half_up(op, steps), unit}));
 }
 

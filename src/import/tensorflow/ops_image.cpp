@@ -98,10 +98,10 @@ void scale_and_translate(Operation& op) {
     const Dim source = op.shape(image)[axis];
     const Value ratio = op.apply(Op::div, {one, entry(2)});
     const Value place = op.apply(
-        Op::sub, {rounded_product(op, centres(size[axis - 1], 1), ratio), rounded_product(op, entry(3), ratio)});
+        Op::sub, {op.apply(Op::mul, {centres(size[axis - 1], 1), ratio}), op.apply(Op::mul, {entry(3), ratio})});
     const Value narrowing = antialias ? op.apply(Op::div, {one, op.apply(Op::max, ratio, 1)}) : one;
     const Value distance =
-        op.apply(Op::abs, {rounded_product(op, op.apply(Op::sub, {centres(source, 0), place}), narrowing)});
+        op.apply(Op::abs, {op.apply(Op::mul, {op.apply(Op::sub, {centres(source, 0), place}), narrowing})});
     const Value weights = kernel_weight(op, distance);
     const Value total = op.reduce(Op::reduce_sum, weights, {1});
     const Value end = op.cast(scalar_of(op, source, DType::i64), DType::f32);
