@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "plan/cost_model.h"
+#include "support/hash.h"
 
 namespace kiln {
 
@@ -53,7 +54,18 @@ View Launcher::dense(const View& view) {
 }
 
 View Launcher::constant(const Tensor& tensor) {
-  View view = allocate(Space::weights, tensor.dtype(), tensor.type().shape);
+  const Shape extents = tensor.type().shape;
+  // Regions and entry functions each hold their own copies of the weights that they share.
+  constexpr size_t kSampledBytes = 4096;
+  const std::string_view content = tensor.bytes().text();
+  std::vector<int>& alike =
+      constants_by_sample_[fingerprint(content.substr(0, kSampledBytes)) +
+                           fingerprint(content.substr(content.size() - std::min(content.size(), kSampledBytes)))];
+  for (const int earlier : alike) {
+    if (constants_.at(earlier) == tensor) return {earlier, tensor.dtype(), extents, dense_strides(extents)};
+  }
+  View view = allocate(Space::weights, tensor.dtype(), extents);
+  alike.push_back(view.buffer);
   buffer(view).write = [bytes = tensor.bytes()](std::byte* to) { std::copy_n(bytes.data(), bytes.size(), to); };
   constants_.emplace(view.buffer, tensor);
   return view;

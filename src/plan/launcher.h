@@ -33,6 +33,7 @@ class Launcher {
   View reuse(int buffer, DType dtype, const Shape& extents);
   /// The view itself if it is dense, and else a copy.
   View dense(const View& view);
+  /// Equal tensors get the same buffer.
   View constant(const Tensor& tensor);
   /// The contents of the view's buffer, if `constant` made it.
   const Tensor* constant_behind(const View& view) const;
@@ -61,6 +62,7 @@ class Launcher {
   Provenance provenance_;
   std::string_view op_;
   std::map<int, Tensor> constants_;
+  std::map<std::string, std::vector<int>> constants_by_sample_;
   std::map<Ints, int> shared_;
   std::map<std::string, int> kernel_indices_;
   std::map<int, Type> unreserved_;  // What a buffer must be able to hold by its next use.
