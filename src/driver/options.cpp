@@ -9,9 +9,19 @@ namespace kiln {
 namespace {
 
 constexpr OptionalPass kPasses[] = {
-    {"fold_constants", 1}, {"simplify", 1},          {"remove_dead_code", 1}, {"reuse_memory", 1},
-    {"fold_scales", 2},    {"fold_pads", 2},         {"fold_tables", 2},      {"store_in_readers_form", 2},
-    {"fuse", 2},           {"assemble_in_place", 2}, {"overwrite_inputs", 3}, {"prefetch_weights", 3},
+    {"fold_constants", 1},
+    {"simplify", 1},
+    {"remove_dead_code", 1},
+    {"reuse_memory", 1},
+    {"fold_scales", 2},
+    {"fold_pads", 2},
+    {"fold_tables", 2},
+    {"store_in_readers_form", 2},
+    {"fuse", 2},
+    {"assemble_in_place", 2},
+    {"hoist_from_loops", 2},
+    {"overwrite_inputs", 3},
+    {"prefetch_weights", 3},
 };
 
 const OptionalPass& find_pass(std::string_view name) {

@@ -112,6 +112,7 @@ Module Compilation::optimize(Module module) {
   run_if_enabled("fold_scales", fold_scales);
   run_if_enabled("fold_pads", fold_pads);
   run_if_enabled("fold_tables", fold_tables);
+  run_if_enabled("hoist_from_loops", hoist_from_loops);
   run("normalize_windows", normalize_windows);
   run("lower_tables", lower_tables);
   run("lower_integer_contractions",

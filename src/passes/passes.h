@@ -18,6 +18,9 @@ Graph simplify(const Graph& graph);
 /// mostly) into its weights and one addend. Expects the forms that `simplify` leaves.
 Graph fold_scales(const Graph& graph);
 
+/// Computes in front of a loop what is the same in each pass, and a recurrent layer's products with its input.
+Graph hoist_from_loops(const Graph& graph);
+
 /// Folds zero padding of height and width into the convolution that reads it.
 Graph fold_pads(const Graph& graph);
 

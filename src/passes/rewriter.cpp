@@ -8,7 +8,7 @@ const Node* Rewriter::sole_producer(Value value, Op op) {
   return value.id >= uses_.size() || uses_[value.id] <= 1 ? graph().producer(value, op) : nullptr;
 }
 
-Graph rewrite(const Graph& graph, const Rule& rule) {
+Graph rewrite(const Graph& graph, const Rule& rule, const LoopRule& loop_rule) {
   Graph result;
   Rewriter rewriter(result);
   const std::vector<int> old_uses = graph.use_counts();
@@ -31,11 +31,10 @@ Graph rewrite(const Graph& graph, const Rule& rule) {
   for (const Value input : graph.inputs()) replace(input, result.add_input(graph.type(input)));
   for (const Node& old : graph.nodes()) {
     Node node{old.op, replaced(old.inputs), old.attributes, {}, old.provenance};
-    for (const Graph& region : old.regions) node.regions.push_back(rewrite(region, rule));
-
-    if (old.outputs.size() == 1) {
-      rewriter.old_node_ = &old;
-      rewriter.set_provenance(old.provenance);
+    for (const Graph& region : old.regions) node.regions.push_back(rewrite(region, rule, loop_rule));
+    rewriter.old_node_ = &old;
+    rewriter.set_provenance(old.provenance);
+    if (rule && old.outputs.size() == 1) {
       if (const std::optional<Value> fresh = rule(rewriter, node)) {
         // A node that gives way to its own operand no longer uses it.
         if (std::ranges::count(node.inputs, *fresh) > 0) --rewriter.uses_[fresh->id];
@@ -43,7 +42,8 @@ Graph rewrite(const Graph& graph, const Rule& rule) {
         continue;
       }
     }
-    const Values outputs = result.add_node(std::move(node)).outputs;
+    const Values outputs =
+        loop_rule && node.op == Op::while_loop ? loop_rule(rewriter, node) : result.add_node(std::move(node)).outputs;
     for (size_t i = 0; i < outputs.size(); ++i) replace(old.outputs[i], outputs[i]);
   }
   result.set_outputs(replaced(graph.outputs()));

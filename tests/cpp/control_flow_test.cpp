@@ -79,6 +79,20 @@ TEST(ControlFlow, ARecurrenceFillsItsListInPlace) {
   EXPECT_EQ(large_writes_in_loops(plan_of(c.module())), 0);
 }
 
+TEST(ControlFlow, ProductsWithTheInputLeaveTheLoop) {
+  Cases c;
+  const Values fixed = {c.open_input({2, n(), 5}), c.weights({5, 6}), c.input({2, 6})};
+  c.output(repeat(c, n(), {c.input({2, 6})}, fixed, [](Builder& b, Value i, const Values& v) {
+    const Value step = b.reshape(b.gather(v[1], b.reshape(i, {1}), 1), {2, 5});
+    const Value sums = b.apply(Op::add, {b.emit(Op::matmul, {step, v[2]}, MatMulAttrs{}), v[0]});
+    return Values{b.apply(Op::mul, {sums, b.apply(Op::tanh, {v[3]})})};
+  })[0]);
+  c.expect_compiled_matches_at(host(), lengths());
+  Compilation compilation(c.module(), host().target, {});
+  for (const Node& node : compilation.optimized().functions[0].body.nodes().back().regions.at(1).nodes())
+    EXPECT_TRUE(node.op != Op::matmul && node.op != Op::tanh) << name_of(node.op);
+}
+
 TEST(ControlFlow, AListGrowsInPlace) {
   Cases c;
   const Values results = repeat(c, n(), {c.filled(DType::f32, {0, 5}, 0)}, {c.open_input({n(), 5})},
