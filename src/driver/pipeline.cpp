@@ -88,8 +88,10 @@ Compilation::Compilation(Module module, Target target, CompileOptions options)
 
 const Imported& Compilation::imported() {
   if (imported_) return *imported_;
+  ImportOptions selection = options_.selection;
+  selection.static_only = options_.executor == "static";
   const Imported& result = imported_.emplace(
-      named([&] { return with_kernel_limits(import_model(model_.content, options_.selection, model_.path)); }));
+      named([&] { return with_kernel_limits(import_model(model_.content, selection, model_.path)); }));
   log_.finished("import", "kir", [&] { return print_module(result.module, LargeConstants::elided); });
   return result;
 }

@@ -291,7 +291,7 @@ def test_the_length_of_the_sequence_can_be_chosen(m):
     content = m.build(lstm(m))
     assert_close(run(content, [m.feeds[0][:, :2]], shapes={"t0": [2, 2, 5]}), [litert(content, m.feeds)[0][:, :2]])
     with pytest.raises(tk.Error, match="its sequence has 100000 steps, but from 1 to 2048 can be unrolled; give a"):
-        tk.compile(content, shapes={"t0": [2, 100000, 5]})
+        tk.compile(content, shapes={"t0": [2, 100000, 5]}, executor="static")
     with pytest.raises(tk.Error, match=r"state \(tensor 'hidden'\) must be float32\[1, 7\], but is float32\[2, 7\]"):
         tk.compile(content, shapes={"t0": [1, 3, 5]})
 

@@ -6,15 +6,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 import tensorkiln as tk
 from harness import assert_matches_litert
-from tflite_builder import ModelBuilder, options
-
-
-def add_subgraph(m):
-    """A builder for one more subgraph of m's model, and its number."""
-    inner = ModelBuilder(len(m.model.subgraphs))
-    inner.model = m.model
-    m.model.subgraphs.append(inner.graph)
-    return inner, len(m.model.subgraphs) - 1
+from tflite_builder import add_subgraph, options
 
 
 def composite(m, subgraph, inputs, shapes=((2, 3),)):

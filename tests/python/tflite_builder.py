@@ -105,6 +105,14 @@ class ModelBuilder:
         return bytes(builder.Output())
 
 
+def add_subgraph(m):
+    """A builder for one more subgraph of m's model, and its number."""
+    inner = ModelBuilder(len(m.model.subgraphs))
+    inner.model = m.model
+    m.model.subgraphs.append(inner.graph)
+    return inner, len(m.model.subgraphs) - 1
+
+
 def small_network(seed=0):
     """Convolution, ReLU, mean, dense, softmax: from 'image' [1, 8, 8, 3] to 'scores' [1, 4]."""
     m = ModelBuilder(seed)

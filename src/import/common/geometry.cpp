@@ -74,6 +74,14 @@ bool may_agree(const Shape& a, const Shape& b) {
   return std::ranges::equal(a, b, [](Dim x, Dim y) { return x == y || !(x - y).is_constant(); });
 }
 
+void require_equal(Builder& b, const Shape& first, const Shape& second, const std::string& failure) {
+  require(first.size() == second.size(), "{}", failure);
+  Shape differences;
+  for (size_t axis = 0; axis < first.size(); ++axis)
+    differences.insert(differences.end(), {first[axis] - second[axis], second[axis] - first[axis]});
+  require_not_negative(b, differences, failure);
+}
+
 Shape without_axes(const Shape& shape, const Ints& ascending_axes) {
   Shape result;
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {

@@ -19,6 +19,9 @@ Shape complete_shape(Builder& b, const Shape& input, Value extents);
 /// Whether the shapes are equal, or only the run can tell. `Builder::ensure_shape` then has it checked.
 bool may_agree(const Shape& a, const Shape& b);
 
+/// Fails with `failure` unless the shapes are equal: now if that is certain, and else at run time.
+void require_equal(Builder& b, const Shape& first, const Shape& second, const std::string& failure);
+
 Shape without_axes(const Shape& shape, const Ints& ascending_axes);
 Shape with_unit_axis(Shape shape, int64_t axis);
 

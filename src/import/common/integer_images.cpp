@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "import/common/constants.h"
+#include "import/common/dimensions.h"
 #include "import/common/fixed_point.h"
-#include "ir/composites.h"
+#include "import/common/indexing.h"
 
 namespace kiln {
 namespace {
@@ -12,52 +14,72 @@ namespace {
 constexpr int kFractionBits = 10;
 constexpr int64_t kPixel = 1 << kFractionBits;
 
+Value folded(Builder& b, Value value) {
+  std::optional<Tensor> content = evaluate_constant(b.graph(), value);
+  return content ? b.constant(*std::move(content)) : value;
+}
+
 /// The two input positions that each output position along one axis lies between.
 struct Neighbours {
   int64_t axis;
-  Ints below{};
-  Ints above{};
-  std::vector<double> fractions{};  ///< How far past `below`, in pixels.
+  Value below{};
+  Value above{};
+  Value fractions{};  ///< How far past `below`, in pixels, laid along the axis.
 
-  Neighbours(int64_t image_axis, int64_t extent, const auto& positions) : axis(image_axis) {
-    const auto inside = [&](double index) { return std::clamp<int64_t>(static_cast<int64_t>(index), 0, extent - 1); };
-    for (const double position : positions) {
-      below.push_back(inside(std::floor(position)));
-      above.push_back(inside(std::ceil(position)));
-      fractions.push_back(position - static_cast<double>(below.back()));
-    }
-  }
-
-  /// The fractions in units of which a pixel has `units`, laid along the axis.
-  Value fraction(Builder& b, DType dtype, double units) const {
-    std::vector<double> values = fractions;
-    for (double& value : values) value *= units;
-    Ints extents(4, 1);
-    extents[axis] = std::ssize(values);
-    return b.constant(Tensor::of_reals(dtype, extents, values));
+  /// `coordinates` is a vector of floats, in pixels.
+  Neighbours(Builder& b, Value image, int64_t image_axis, Value coordinates) : axis(image_axis) {
+    const Value last = scalar_of(b, b.shape(image)[axis] - 1, DType::i32);
+    const auto inside = [&](Op rounding) {
+      const Value index = b.cast(b.apply(rounding, {coordinates}), DType::i32);
+      return folded(b, b.apply(Op::min, {b.apply(Op::max, index, 0), last}));
+    };
+    below = inside(Op::floor);
+    above = inside(Op::ceil);
+    Shape along_axis(4, 1);
+    along_axis[axis] = b.shape(coordinates)[0];
+    fractions = folded(b, b.reshape(b.apply(Op::sub, {coordinates, b.cast(below, b.dtype(coordinates))}), along_axis));
   }
 };
 
-/// The step is rounded first, so its error grows along the axis.
-std::vector<double> fixed_point_coordinates(const ResizeAttrs& resize, int64_t input_extent, int64_t output_extent) {
-  const int64_t inset = resize.coordinates == Coordinates::align_corners && output_extent > 1 ? 1 : 0;
-  const int64_t step = (kPixel * (input_extent - inset) + (output_extent - inset) / 2) / (output_extent - inset);
-  const int64_t first = resize.coordinates == Coordinates::half_pixel ? step / 2 - kPixel / 2 : 0;
-  std::vector<double> positions(output_extent);
-  for (int64_t i = 0; i < output_extent; ++i) positions[i] = static_cast<double>(first + i * step) / kPixel;
-  return positions;
+Value pixels_at(Builder& b, Value image, Value indices, int64_t axis) {
+  const Tensor* known = b.graph().constant(indices);
+  return known != nullptr ? b.gather(image, known->integers(), axis) : b.gather(image, indices, axis);
 }
 
-Neighbours neighbours_along(Builder& b, Value image, const ResizeAttrs& resize, int64_t axis, const auto& coordinates) {
-  const int64_t extent = b.shape(image)[axis].constant();
-  return {axis, extent, coordinates(resize, extent, resize.size[axis - 1].constant())};
+/// How many steps lie between the first and the last position, in the input and in the output.
+std::pair<Dim, Dim> spans(Builder& b, Value image, const ResizeAttrs& resize, int64_t axis) {
+  const Dim outputs = resize.size[axis - 1];
+  const Dim inset = resize.coordinates == Coordinates::align_corners ? is_negative(1 - outputs) : 0;
+  return {b.shape(image)[axis] - inset, outputs - inset};
+}
+
+/// The step is rounded first, so its error grows along the axis.
+Neighbours fixed_point_neighbours(Builder& b, Value image, const ResizeAttrs& resize, int64_t axis) {
+  const auto [inputs, outputs] = spans(b, image, resize, axis);
+  const Dim step = floor_div(inputs * kPixel + floor_div(outputs, 2), outputs);
+  const Dim first = resize.coordinates == Coordinates::half_pixel ? floor_div(step, 2) - kPixel / 2 : 0;
+  const Value counter = b.cast(positions(b, resize.size[axis - 1]), DType::i64);
+  const Value travelled = b.apply(Op::mul, {counter, scalar_of(b, step, DType::i64)});
+  const Value units = b.apply(Op::add, {travelled, scalar_of(b, first, DType::i64)});
+  return {b, image, axis, b.apply(Op::mul, b.cast(units, DType::f64), 1.0 / kPixel)};
+}
+
+Neighbours float_neighbours(Builder& b, Value image, const ResizeAttrs& resize, int64_t axis) {
+  const auto [inputs, outputs] = spans(b, image, resize, axis);
+  // In float32, a division by a constant would become a multiplication, which rounds differently.
+  const auto wide = [&](Dim dim) { return b.cast(scalar_of(b, dim, DType::i64), DType::f64); };
+  const Value scale = b.cast(b.apply(Op::div, {wide(inputs), wide(outputs)}), DType::f32);
+  const double shift = resize.coordinates == Coordinates::half_pixel ? 0.5 : 0;
+  const Value centres = b.apply(Op::add, b.cast(positions(b, resize.size[axis - 1]), DType::f32), shift);
+  return {b, image, axis, b.apply(Op::sub, b.apply(Op::mul, {centres, scale}), shift)};
 }
 
 /// The result has `kFractionBits` more bits than the operand.
 Value interpolate(Builder& b, Value x, const Neighbours& neighbours, DType dtype) {
-  const Value first = b.cast(b.gather(x, neighbours.below, neighbours.axis), dtype);
-  const Value second = b.cast(b.gather(x, neighbours.above, neighbours.axis), dtype);
-  const Value rise = b.apply(Op::mul, {b.apply(Op::sub, {second, first}), neighbours.fraction(b, dtype, kPixel)});
+  const Value first = b.cast(pixels_at(b, x, neighbours.below, neighbours.axis), dtype);
+  const Value second = b.cast(pixels_at(b, x, neighbours.above, neighbours.axis), dtype);
+  const Value fractions = folded(b, b.cast(b.apply(Op::mul, neighbours.fractions, kPixel), dtype));
+  const Value rise = b.apply(Op::mul, {b.apply(Op::sub, {second, first}), fractions});
   return b.apply(Op::add, {b.apply(Op::shift_left, first, kFractionBits), rise});
 }
 
@@ -82,8 +104,8 @@ Value rounded_average_pool(Builder& b, Value image, const WindowAttrs& window) {
 Value resize_in_fixed_point(Builder& b, Value image, const ResizeAttrs& resize) {
   const DType wide = size_of(b.dtype(image)) == 1 ? DType::i32 : DType::i64;
   // Width first, so that the larger second step of an enlargement reads whole rows.
-  const Value rows = interpolate(b, image, neighbours_along(b, image, resize, 2, fixed_point_coordinates), DType::i32);
-  const Value sums = interpolate(b, rows, neighbours_along(b, image, resize, 1, fixed_point_coordinates), wide);
+  const Value rows = interpolate(b, image, fixed_point_neighbours(b, image, resize, 2), DType::i32);
+  const Value sums = interpolate(b, rows, fixed_point_neighbours(b, image, resize, 1), wide);
   const Value below_half = b.apply(Op::sub, {sums, b.cast(b.apply(Op::less, sums, 0), wide)});
   const Value rounded = b.apply(Op::add, below_half, 0.5 * kPixel * kPixel);
   return b.cast(b.apply(Op::shift_right, rounded, 2 * kFractionBits), b.dtype(image));
@@ -91,23 +113,23 @@ Value resize_in_fixed_point(Builder& b, Value image, const ResizeAttrs& resize) 
 
 Value resize_in_float(Builder& b, Value image, const ResizeAttrs& resize) {
   struct Side {
-    const Ints& indices;
+    Value indices;
     Value weight;
   };
   const auto sides = [&](const Neighbours& neighbours) {
-    const Value fraction = neighbours.fraction(b, DType::f32, 1);
+    const Value fraction = neighbours.fractions;
     const Value rest = b.apply(Op::sub, {b.scalar(DType::f32, 1), fraction});
     return std::array{Side{neighbours.below, rest}, Side{neighbours.above, fraction}};
   };
-  const Neighbours rows = neighbours_along(b, image, resize, 1, resize_coordinates);
-  const Neighbours columns = neighbours_along(b, image, resize, 2, resize_coordinates);
+  const Neighbours rows = float_neighbours(b, image, resize, 1);
+  const Neighbours columns = float_neighbours(b, image, resize, 2);
 
   // Every product and sum rounds, so none of them may be regrouped.
   Values terms;
   for (const Side& column : sides(columns)) {
-    const Value strip = b.gather(image, column.indices, 2);
+    const Value strip = pixels_at(b, image, column.indices, 2);
     for (const Side& row : sides(rows)) {
-      const Value pixels = b.cast(b.gather(strip, row.indices, 1), DType::f32);
+      const Value pixels = b.cast(pixels_at(b, strip, row.indices, 1), DType::f32);
       terms.push_back(b.apply(Op::mul, {b.apply(Op::mul, {pixels, row.weight}), column.weight}));
     }
   }

@@ -1,4 +1,4 @@
-// Recurrent layers, unrolled over time. What depends on the input alone is computed for all steps beforehand.
+// Recurrent layers, as a loop or unrolled. What depends on the input alone is computed for all steps beforehand.
 #pragma once
 
 #include <array>
@@ -20,8 +20,13 @@ struct Timeline {
   Dim batch_of(const Shape& sequence) const { return sequence[sequence.size() == 3 && time_major ? 1 : 0]; }
 };
 
-/// Hands each [batch, width] of the sequence to `step` in turn. The results make a sequence laid out the same way.
-Value unroll(Builder& b, Value sequence, Timeline timeline, const Transform& step);
+/// Emits one step, from a [batch, width] of the sequence and the state to the next state, whose first value is also
+/// the step's result. It must emit the same nodes whatever it is given.
+using Step = std::function<Values(Value input, const Values& state)>;
+
+/// Runs `step` along the sequence, and leaves the last state in `state`. The results make a sequence laid out the same
+/// way. A short sequence is unrolled, and with `avoid_loop` so is a long one of static length.
+Value run_steps(Builder& b, Value sequence, Timeline timeline, Values& state, const Step& step, bool avoid_loop);
 
 /// An LSTM's gates, in the order in which their sums lie side by side. A coupled cell lacks the first.
 enum Gate : uint8_t { input_gate, forget_gate, cell_gate, output_gate };

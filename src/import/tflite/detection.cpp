@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "import/common/dimensions.h"
+#include "import/common/geometry.h"
 #include "import/common/indexing.h"
 #include "import/tflite/flex_options.h"
 #include "import/tflite/quantization.h"
@@ -92,18 +94,22 @@ class DetectionLowering {
       require(info.dtype() == DType::f32 || (info.is_quantized() && size_of(info.dtype()) == 1),
               "tensor {} must be float32, or quantised to 8 bits", quote(info.name));
     }
-    const Ints encodings = op_.type(op_.input(kEncodings)).extents();
-    require(encodings.size() == 3 && encodings[0] == 1 && encodings[1] > 0 && encodings[2] >= 4,
-            "its box encodings must have the shape [1, anchors, 4 or more], not {}", to_string(encodings));
-    anchor_count_ = encodings[1];
-    const Ints anchors = op_.type(op_.input(kAnchors)).extents();
-    require(anchors == Ints{anchor_count_, 4}, "its anchors must have the shape [{}, 4], not {}", anchor_count_,
-            to_string(anchors));
-    const Ints scores = op_.type(op_.input(kScores)).extents();
-    require(
-        scores == Ints{1, anchor_count_, settings_.classes} || scores == Ints{1, anchor_count_, settings_.classes + 1},
-        "its scores must have the shape [1, {}, {}], with one more class for a background, not {}", anchor_count_,
-        settings_.classes, to_string(scores));
+    const Shape& encodings = op_.shape(op_.input(kEncodings));
+    const Shape& anchors = op_.shape(op_.input(kAnchors));
+    const Shape& scores = op_.shape(op_.input(kScores));
+    const std::string bad_encodings =
+        "its box encodings must have the shape [1, anchors, 4 or more], not " + to_string(encodings);
+    require(encodings.size() == 3, "{}", bad_encodings);
+    require_not_negative(op_, {encodings[0] - 1, 1 - encodings[0], encodings[1] - 1, encodings[2] - 4}, bad_encodings);
+    anchor_count_ = (encodings[1].is_constant() || anchors.empty() ? encodings[1] : anchors[0]).constant();
+    require_equal(
+        op_, anchors, {encodings[1], 4},
+        fmt::format("its anchors must have the shape [{}, 4], not {}", encodings[1].to_string(), to_string(anchors)));
+    const Dim background = scores.empty() ? 0 : is_negative(settings_.classes - scores.back());
+    require_equal(
+        op_, scores, {1, anchor_count_, settings_.classes + background},
+        fmt::format("its scores must have the shape [1, {}, {}], with one more class for a background, not {}",
+                    anchor_count_, settings_.classes, to_string(scores)));
   }
 
   /// Columns of an input, with a row for each anchor.

@@ -67,7 +67,7 @@ class IntegerLstm {
 
   Value run() {
     const Transform share = gate_sums(at_.weights, affine_of(op_.input_info(at_.sequence)),
-                                      op_.shape(op_.input(at_.sequence)).back(), !lstm_.norms);
+                                      width_of(op_, at_.sequence, at_.weights + output_gate), !lstm_.norms);
     return run_lstm(op_, lstm_, saturate(share(op_.input(at_.sequence))), DType::i8, DType::i16,
                     std::bind_front(&IntegerLstm::step, this));
   }

@@ -22,12 +22,18 @@ bool asks_int32_sums(Operator& op, int slot) {
   return op.options.choice(slot) == kInt32TypeCode;
 }
 
-Layer read_convolution(Operator& op, Value filter, int activation_slot) {
+/// `usual_groups` serves if the model does not say how many channels there are. The run then checks them.
+Layer read_convolution(Operator& op, Value filter, int activation_slot, int64_t usual_groups) {
   const Value image = op.image();
   const Ints extents = op.type(filter).extents();
   WindowAttrs window =
       read_window(op, op.shape(image), {extents[1], extents[2]}, read_dilations(op, activation_slot + 1));
-  window.groups = std::max<int64_t>(op.shape(image)[3].constant() / std::max<int64_t>(extents[3], 1), 1);
+  Dim channels = op.shape(image)[3];
+  if (const TensorInfo& stored = op.input_info(0);
+      !channels.is_constant() && stored.extents.size() == 4 && !stored.is_open(3))
+    channels = stored.extents[3];
+  window.groups = std::max<int64_t>(
+      channels.is_constant() ? channels.constant() / std::max<int64_t>(extents[3], 1) : usual_groups, 1);
   return {.contraction = {Op::conv, image, filter, window},
           .bias = read_bias(op, 2, extents[0]),
           .activation_slot = activation_slot};
@@ -38,7 +44,7 @@ Layer read_convolution(Operator& op, Value filter, int activation_slot) {
 std::optional<Value> read_bias(Operator& op, size_t index, Dim channels) {
   if (!op.has_input(index)) return std::nullopt;
   const Value bias = op.input(index);
-  require(element_count(op.shape(bias)) == channels, "its bias is {}, but it has {} output channels",
+  require(may_agree({element_count(op.shape(bias))}, {channels}), "its bias is {}, but it has {} output channels",
           to_string(op.shape(bias)), channels.to_string());
   return op.reshape(bias, {channels});
 }
@@ -51,30 +57,33 @@ bool read_same_padding(Operator& op) {
 }
 
 Layer read_conv(Operator& op) {
-  Layer layer = read_convolution(op, op.image(1), 3);
+  Layer layer = read_convolution(op, op.image(1), 3, 1);
   layer.asks_int32_sums = asks_int32_sums(op, 6);
   return layer;
 }
 
 Layer read_depthwise_conv(Operator& op) {
-  op.options.skip(3);  // The depth multiplier, which LiteRT too takes from the shapes.
+  // Where the shapes give the depth multiplier, LiteRT too goes by them.
+  const int64_t multiplier = std::max<int64_t>(op.options.integer(3), 1);
   const Value filter = op.image(1);
   require(op.shape(filter)[0] == 1, "its filter must be [1, height, width, channels], not {}",
           to_string(op.shape(filter)));
-  Layer layer = read_convolution(op, op.transpose(filter, {3, 1, 2, 0}), 4);
+  Layer layer =
+      read_convolution(op, op.transpose(filter, {3, 1, 2, 0}), 4, op.shape(filter)[3].constant() / multiplier);
   layer.channel_axis = 3;
   layer.asymmetric_input = true;
   return layer;
 }
 
 Layer read_transpose_conv(Operator& op) {
-  const Shape result = to_shape(op.integers(0, "output shape"));
+  const Shape result = op.sizes(0, "output shape");
   require(result.size() == 4, "its output shape must have 4 entries, not {}", result.size());
   const Ints filter = op.type(op.image(1)).extents();
   const Value image = op.image(2);
   const Shape given = {op.shape(image)[0], result[1], result[2], filter[0]};
-  require(given == result, "its output shape is {}, but its input and filter give {}", to_string(result),
-          to_string(given));
+  require_equal(
+      op, given, result,
+      fmt::format("its output shape is {}, but its input and filter give {}", to_string(result), to_string(given)));
   // The padding in front is that of the forward convolution, from the result to the input.
   WindowAttrs window = read_window(op, result, {filter[1], filter[2]});
   for (int axis = 0; axis < 2; ++axis) {
@@ -97,7 +106,7 @@ Layer read_fully_connected(Operator& op) {
   const bool keep_axes = op.options.flag(2);
   Value x = op.input();
   const bool is_vector = keep_axes && op.rank(x) == 1;
-  if (!keep_axes || is_vector) x = op.reshape(x, complete_shape(op.shape(x), {-1, op.shape(weights)[1].constant()}));
+  if (!keep_axes || is_vector) x = op.reshape(x, complete_shape(op.shape(x), {-1, op.shape(weights)[1]}));
   return {.contraction = matrix_product(op, x, weights, false, true),
           .bias = read_bias(op, 2, op.shape(weights)[0]),
           .activation_slot = 0,

@@ -36,13 +36,16 @@ std::vector<Lowering> joined(std::initializer_list<Lowerings> families) {
 }  // namespace
 
 std::vector<Lowering> builtin_lowerings() {
-  return joined({activation_lowerings(), arithmetic_lowerings(), indexing_lowerings(), movement_lowerings(),
-                 quantized_activation_lowerings(), quantized_arithmetic_lowerings(), quantized_reduction_lowerings(),
-                 quantized_window_lowerings(), recurrent_lowerings(), reduction_lowerings(), shape_lowerings(),
-                 signal_lowerings(), stablehlo_lowerings(), window_lowerings()});
+  return joined({activation_lowerings(), arithmetic_lowerings(), control_lowerings(), indexing_lowerings(),
+                 movement_lowerings(), quantized_activation_lowerings(), quantized_arithmetic_lowerings(),
+                 quantized_reduction_lowerings(), quantized_window_lowerings(), recurrent_lowerings(),
+                 reduction_lowerings(), shape_lowerings(), signal_lowerings(), stablehlo_lowerings(),
+                 window_lowerings()});
 }
 
-std::vector<Lowering> known_custom_lowerings() { return joined({custom_lowerings(), mediapipe_lowerings()}); }
+std::vector<Lowering> known_custom_lowerings() {
+  return joined({custom_lowerings(), list_lowerings(), mediapipe_lowerings()});
+}
 
 Lowering find_lowering(const OperatorInfo& op, Takes takes) {
   static const std::vector<Lowering> kBuiltins = builtin_lowerings();

@@ -52,15 +52,22 @@ enum class OptionsKind : uint16_t {
   leaky_relu = 75,
   mirror_pad = 77,
   split_v = 79,
+  unique = 80,
   reverse_sequence = 87,
+  if_else = 92,
+  while_loop = 93,
   depth_to_space = 94,
   batch_matmul = 101,
   cumsum = 102,
+  call_once = 103,
   conv_3d = 106,
+  var_handle = 111,
   bucketize = 115,
   gelu = 116,
+  stablehlo_while = 256 + 15,
   reduce_window = 256 + 20,
   composite = 256 + 21,
+  stablehlo_case = 256 + 23,
 };
 
 /// Which operators a lowering is for, going by their inputs and outputs.
@@ -85,8 +92,10 @@ using Lowerings = std::span<const Lowering>;
 
 Lowerings activation_lowerings();
 Lowerings arithmetic_lowerings();
+Lowerings control_lowerings();
 Lowerings custom_lowerings();
 Lowerings indexing_lowerings();
+Lowerings list_lowerings();
 Lowerings mediapipe_lowerings();
 Lowerings movement_lowerings();
 Lowerings quantized_activation_lowerings();

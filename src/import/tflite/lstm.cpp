@@ -46,7 +46,7 @@ Value lower_real_lstm(Operator& op, const Lstm& lstm, bool asymmetric) {
   if (lstm.has_projection) cell.project = read_projection(op, lstm, asymmetric);
 
   const auto share_of = [&](size_t sequence, size_t weights) {
-    return real_product(op, lstm.of_gates(weights), {lstm.cells, op.shape(op.input(sequence)).back()},
+    return real_product(op, lstm.of_gates(weights), {lstm.cells, width_of(op, sequence, weights + output_gate)},
                         asymmetric)(op.input(sequence));
   };
   Value sums = share_of(at.sequence, at.weights);
@@ -101,14 +101,14 @@ Transform with_projection_bias(Operator& op, const Lstm& lstm, Transform product
 
 Value run_lstm(Operator& op, const Lstm& lstm, Value input_sums, DType hidden_dtype, DType cell_dtype,
                const std::function<LstmState(Value, LstmState)>& step) {
-  LstmState state{read_state(op, lstm.at.hidden, hidden_dtype, lstm.batch, lstm.outputs),
+  Values state = {read_state(op, lstm.at.hidden, hidden_dtype, lstm.batch, lstm.outputs),
                   read_state(op, lstm.at.cell(), cell_dtype, lstm.batch, lstm.cells)};
-  const Value result = unroll(op, input_sums, lstm.timeline, [&](Value sums) {
-    state = step(sums, state);
-    return state.hidden;
+  const Value result = run_sequence(op, input_sums, lstm.timeline, state, [&](Value sums, const Values& before) {
+    const auto [hidden, cell] = step(sums, {before[0], before[1]});
+    return Values{hidden, cell};
   });
-  op.update_input(lstm.at.hidden, state.hidden);
-  op.update_input(lstm.at.cell(), state.cell);
+  op.update_input(lstm.at.hidden, state[0]);
+  op.update_input(lstm.at.cell(), state[1]);
   return result;
 }
 

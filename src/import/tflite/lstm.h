@@ -54,7 +54,7 @@ Value lower_lstm(Operator& op, const LstmInputs& inputs, Timeline timeline, bool
 /// Follows the projection's product with its bias, if it has one.
 Transform with_projection_bias(Operator& op, const Lstm& lstm, Transform product, DType dtype);
 
-/// Unrolls `step`, which takes the input's share of the gates' sums, from the variables and back into them.
+/// Runs `step`, which takes the input's share of the gates' sums, from the variables and back into them.
 Value run_lstm(Operator& op, const Lstm& lstm, Value input_sums, DType hidden_dtype, DType cell_dtype,
                const std::function<LstmState(Value, LstmState)>& step);
 

@@ -74,6 +74,9 @@ class Reader {
     Model model;
     require(count_of(model_.subgraphs()) > 0, "it has no subgraph; {}", kRemedy);
     for (const wire::Subgraph* subgraph : *model_.subgraphs()) model.subgraphs.push_back(read_subgraph(*subgraph));
+    model.has_resources = std::ranges::any_of(model.subgraphs, [](const Subgraph& subgraph) {
+      return std::ranges::any_of(subgraph.tensors, &TensorInfo::is_resource);
+    });
     for (size_t i = 0; i < count_of(model_.signatures()); ++i) {
       const wire::Signature& signature = *model_.signatures()->Get(i);
       in_context([&] { return "signature " + quote(text_of(signature.key())); },
@@ -126,6 +129,8 @@ class Reader {
       tensor.quantization = {numbers_of(q->scales()), numbers_of(q->zero_points()), q->axis(), q->details_kind() != 0};
     }
     if (stored.sparsity() != nullptr) tensor.sparsity = read_sparsity(*stored.sparsity());
+    tensor.extents_signature = ints_of(stored.extents_signature());
+    tensor.has_rank = stored.has_rank();
     return tensor;
   }
 
@@ -207,8 +212,14 @@ DType TensorInfo::dtype() const {
 
 bool TensorInfo::is_complex() const { return type_of(*this).name == "complex64"; }
 
-Type TensorInfo::type_for(const Ints& actual_extents) const {
-  Type type{dtype(), to_shape(actual_extents)};
+bool TensorInfo::is_resource() const { return type_name() == "resource"; }
+
+bool TensorInfo::is_list() const { return type_name() == "variant"; }
+
+std::string_view TensorInfo::type_name() const { return type_of(*this).name; }
+
+Type TensorInfo::type_for(Shape shape) const {
+  Type type{dtype(), std::move(shape)};
   if (is_complex()) type.shape.emplace_back(2);
   return type;
 }

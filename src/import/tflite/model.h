@@ -43,6 +43,10 @@ struct TensorInfo {
   bool is_variable = false;
   Quantization quantization{};
   std::optional<Sparsity> sparsity{};
+  Ints extents_signature{};  ///< If not empty, the extents with -1 for those that the exporter left open.
+  bool has_rank = false;     ///< Tells a scalar from a tensor of unknown rank. Old converters never set it.
+
+  bool is_open(size_t axis) const { return axis < extents_signature.size() && extents_signature[axis] < 0; }
 
   /// Throws Unsupported for a type that the IR lacks. Constants of fewer than 8 bits are widened to int8.
   DType dtype() const;
@@ -52,8 +56,16 @@ struct TensorInfo {
   bool is_quantized() const;
   /// In the IR, a complex64 tensor is float32 with a last axis of 2: the real part and the imaginary.
   bool is_complex() const;
-  /// The type of the tensor's IR value if it has these extents.
-  Type type_for(const Ints& actual_extents) const;
+  /// The handle of a resource variable. Its IR value is an int32 constant: see `Variables`.
+  bool is_resource() const;
+  /// A list of tensors. Its IR value is its elements, stacked.
+  bool is_list() const;
+  /// Whether the tensor's IR value may have elements of that type. Throws as `dtype` does.
+  bool can_hold(DType given) const { return is_list() || given == (is_resource() ? DType::i32 : dtype()); }
+  std::string_view type_name() const;
+  /// The type of the tensor's IR value if it has this shape.
+  Type type_for(Shape shape) const;
+  Type stored_type() const { return type_for(to_shape(extents)); }
 };
 
 struct OperatorInfo {
@@ -84,6 +96,7 @@ struct Signature {
 struct Model {
   std::vector<Subgraph> subgraphs;
   std::vector<Signature> signatures;
+  bool has_resources = false;
 };
 
 Model read_model(const Bytes& file);

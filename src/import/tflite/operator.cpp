@@ -10,39 +10,14 @@
 #include "support/text.h"
 
 namespace kiln::tflite {
-namespace {
-
-/// A variable takes no room in the file, so a small model could otherwise ask for any amount of memory.
-constexpr int64_t kMostStateBytes = int64_t{1} << 28;
-
-/// Zeros, except that int8 starts at its zero point.
-Tensor initial_value(const TensorInfo& variable, const Type& type) {
-  const Ints& zero_points = variable.quantization.zero_points;
-  if (type.dtype != DType::i8 || zero_points.size() != 1) return TensorBuffer(type.dtype, type.extents()).finish();
-  return Tensor::filled(type.dtype, type.extents(), static_cast<double>(zero_points[0]));
-}
-
-}  // namespace
 
 Value TensorValues::read_variable(int tensor) {
   const TensorInfo& variable = info(tensor);
   const std::string name = quote(variable.name);
   require(variable.content.size() == 0, "tensor {} is both a variable and a constant", name);
-  if (state_ == nullptr)
+  if (role_ == Role::composite)
     unsupported("tensor {} is a variable; export the model with its state in the main graph", name);
-  const Type type = variable.type_for(variable.extents);
-  in_context([&] { return "tensor " + name; }, [&] { check_type(type); });
-  int64_t total = type.byte_size();
-  for (const StateVariable& other : *state_) total += other.initial.type().byte_size();
-  if (total > kMostStateBytes) {
-    unsupported("tensor {} takes the variables over the limit of {} MiB; name it among the inputs and the outputs",
-                name, kMostStateBytes >> 20);
-  }
-  // Tensors may share a name, but not a number.
-  const StateAttrs state{fmt::format("{}_{}", to_identifier(variable.name), tensor), type};
-  state_->push_back({state.name, initial_value(variable, type)});
-  variables_.emplace(tensor, state);
-  return builder_.emit(Op::read_state, {}, state);
+  return builder_.emit(Op::read_state, {}, states_[tensor] = variables_.state_of(variable, tensor));
 }
 
 Value TensorValues::get(int tensor) {
@@ -61,13 +36,13 @@ void TensorValues::define(int tensor, Value value) {
   if (is_defined(tensor)) return;
   values_[tensor] = value;
   Graph& graph = builder_.graph();
-  if (state_ != nullptr && graph.name(value).empty()) graph.set_name(value, printable(info(tensor).name));
+  if (role_ == Role::entry && graph.name(value).empty()) graph.set_name(value, printable(info(tensor).name));
 }
 
 void TensorValues::update(int tensor, Value value) {
   values_[tensor] = value;
   // A variable that is also an input is the caller's to keep.
-  if (variables_.contains(tensor)) builder_.emit_all(Op::write_state, {value}, variables_.at(tensor));
+  if (states_.contains(tensor)) builder_.emit_all(Op::write_state, {value}, states_.at(tensor));
 }
 
 const TensorInfo& Operator::input_info(size_t index) const {
@@ -90,9 +65,9 @@ Value Operator::input(size_t index) {
   return tensors_.get(info_.inputs[index]);
 }
 
-Values Operator::inputs() {
-  Values values = {input()};
-  for (size_t index = 1; index < input_count(); ++index) values.push_back(input(index));
+Values Operator::inputs(size_t least) {
+  Values values;
+  for (size_t index = 0; index < std::max(input_count(), least); ++index) values.push_back(input(index));
   return values;
 }
 
@@ -152,9 +127,15 @@ ClampAttrs Operator::activation_bounds(int slot) {
 
 void Operator::set_output(Value value, size_t index) {
   const TensorInfo& declared = output_info(index);
-  require(declared.dtype() == dtype(value), "its result is {}, but tensor {} is declared as {}", name_of(dtype(value)),
-          quote(declared.name), name_of(declared.dtype()));
+  require(declared.can_hold(dtype(value)), "its result is {}, but tensor {} is declared as {}", name_of(dtype(value)),
+          quote(declared.name), declared.type_name());
   tensors_.define(info_.outputs[index], value);
+}
+
+void Operator::set_outputs(const Values& values, std::string_view origin) {
+  require(values.size() == output_count(), "it has {}, but its {} has {}", counted(output_count(), "output"), origin,
+          values.size());
+  for (size_t i = 0; i < values.size(); ++i) set_output(values[i], i);
 }
 
 void Operator::update_input(size_t index, Value value) {

@@ -2,18 +2,28 @@
 
 #include <functional>
 
-#include "import/tflite/model.h"
-#include "ir/builder.h"
-#include "ir/module.h"
+#include "import/tflite/variables.h"
 
 namespace kiln::tflite {
+
+class Lowerer;
+
+/// What a subgraph is lowered as.
+enum class Role : uint8_t {
+  entry,      ///< Its tensors lend the values their names.
+  callee,     ///< A branch, a part of a loop, or an initialiser.
+  composite,  ///< Its operators count as the one that it stands for, and it has no variables.
+};
 
 /// The IR values of a subgraph's tensors.
 class TensorValues {
  public:
-  /// Variables are declared in `state`. It is null for an inlined subgraph, whose tensors are neither kept nor named.
-  TensorValues(const Subgraph& subgraph, Builder& builder, std::vector<StateVariable>* state)
-      : subgraph_(subgraph), builder_(builder), state_(state), values_(subgraph.tensors.size()) {}
+  TensorValues(const Subgraph& subgraph, Role role, Builder& builder, Variables& variables)
+      : subgraph_(subgraph), role_(role), builder_(builder), variables_(variables), values_(subgraph.tensors.size()) {}
+
+  const Subgraph& subgraph() const { return subgraph_; }
+  Role role() const { return role_; }
+  Builder& builder() { return builder_; }
 
   const TensorInfo& info(int tensor) const { return subgraph_.tensors[tensor]; }
   bool is_defined(int tensor) const { return values_[tensor].has_value(); }
@@ -29,25 +39,24 @@ class TensorValues {
   Value read_variable(int tensor);
 
   const Subgraph& subgraph_;
+  Role role_;
   Builder& builder_;
-  std::vector<StateVariable>* state_;
+  Variables& variables_;
   std::vector<std::optional<Value>> values_;
-  std::map<int, StateAttrs> variables_;
+  std::map<int, StateAttrs> states_;
 };
-
-/// Lowers the model's subgraph of that number in place, on the arguments, and gives its results.
-using Inliner = std::function<Values(int64_t subgraph, const Values& arguments)>;
 
 /// One TFLite operator while it is lowered: a builder that also knows the operator's tensors and options.
 class Operator : public Builder {
  public:
-  Operator(const Builder& builder, const OperatorInfo& info, TensorValues& tensors, Inliner inliner)
-      : Builder(builder), options(info.options), inline_subgraph(std::move(inliner)), info_(info), tensors_(tensors) {}
+  Operator(const OperatorInfo& info, TensorValues& tensors, Lowerer& owner)
+      : Builder(tensors.builder()), options(info.options), lowerer(owner), info_(info), tensors_(tensors) {}
 
   Options options;
-  Inliner inline_subgraph;
+  Lowerer& lowerer;
 
   const OperatorInfo& info() const { return info_; }
+  TensorValues& tensors() { return tensors_; }
   size_t input_count() const { return info_.inputs.size(); }
   size_t output_count() const { return info_.outputs.size(); }
   bool has_input(size_t index) const { return index < input_count() && info_.inputs[index] != kAbsent; }
@@ -57,11 +66,12 @@ class Operator : public Builder {
   /// A tensor that only carries the quantisation of a value inside the operator.
   const TensorInfo& intermediate_info(size_t index) const;
   Value input(size_t index = 0);
-  Values inputs();
+  /// There must be at least `least`.
+  Values inputs(size_t least = 1);
   /// Input 0, which must be [batch, height, width, channels].
   Value image(size_t index = 0);
 
-  /// An input that shapes the result, and so must be known at compile time. `role` names it in errors.
+  /// An input that must be known at compile time, such as an axis. `role` names it in errors.
   Tensor constant_input(size_t index, std::string_view role);
   Ints integers(size_t index, std::string_view role);
   int64_t integer(size_t index, std::string_view role);
@@ -76,6 +86,8 @@ class Operator : public Builder {
   ClampAttrs activation_bounds(int slot);
 
   void set_output(Value value, size_t index = 0);
+  /// The results of a subgraph, which `origin` names in errors.
+  void set_outputs(const Values& values, std::string_view origin);
   /// Stores as many elements as it has into the variable that is input `index`.
   void update_input(size_t index, Value value);
 

@@ -35,7 +35,7 @@ void lower_user_operator(Operator& op, const std::string& function) {
   // Nothing here can work out the results' shapes, so they are the ones that the model stores.
   for (size_t i = 0; i < op.output_count(); ++i) {
     const TensorInfo& output = op.output_info(i);
-    custom.results.push_back(output.type_for(output.extents));
+    custom.results.push_back(output.stored_type());
     append_quantization(output, quantization);
   }
   operands.push_back(op.constant(Tensor::of_reals(DType::f64, {std::ssize(quantization) / 2, 2}, quantization)));

@@ -3,6 +3,7 @@
 
 #include "import/common/geometry.h"
 #include "import/common/indexing.h"
+#include "import/common/selection.h"
 #include "import/tflite/lowerings.h"
 #include "import/tflite/quantization.h"
 #include "support/text.h"
@@ -24,7 +25,7 @@ void lower_arg_extreme(Operator& op) {
 void lower_one_hot(Operator& op) {
   require(is_integer(op.dtype(op.input())), "its indices must be integers, not {}", name_of(op.dtype(op.input())));
   // LiteRT looks only at the low 32 bits of an index.
-  op.set_output(kiln::one_hot(op, op.cast(op.input(), DType::i32), op.integer(1, "depth"), op.reshape(op.input(2), {}),
+  op.set_output(kiln::one_hot(op, op.cast(op.input(), DType::i32), op.size(1, "depth"), op.reshape(op.input(2), {}),
                               op.reshape(op.input(3), {}), op.options.integer(0)));
 }
 
@@ -68,9 +69,10 @@ void hashtable_lookup(Operator& op) {
   const Value wanted = op.input(0);
   const Value keys = op.input(1);
   const Value table = op.input(2);
-  require(op.rank(wanted) == 1 && op.rank(table) >= 1 && op.shape(keys) == Shape{op.shape(table)[0]},
+  require(op.rank(wanted) == 1 && op.rank(table) >= 1 && may_agree(op.shape(keys), {op.shape(table)[0]}),
           "it needs a list to look up and one key for each row, not {}, {} and {}", to_string(op.shape(wanted)),
           to_string(op.shape(keys)), to_string(op.shape(table)));
+  require_equal(op, op.shape(keys), {op.shape(table)[0]}, "it needs one key for each row");
   const Value nearest = op.apply(Op::max, op.apply(Op::sub, kiln::bucketize(op, wanted, keys), 1), 0);
   const Value found = op.apply(Op::equal, {op.gather(keys, nearest, 0), wanted});
   const Value rows = op.gather(table, nearest, 0);
@@ -101,6 +103,14 @@ void lower_bucketize(Operator& op) {
   op.set_output(kiln::bucketize(op, op.cast(op.input(), common), op.cast(op.constant(boundaries), common)));
 }
 
+void lower_unique(Operator& op) {
+  op.options.skip(0);  // Repeats the second output's type.
+  require(op.rank(op.input()) == 1, "its input must have 1 axis, but is {}", to_string(op.type(op.input())));
+  const Distinct distinct = kiln::unique(op, op.input());
+  op.set_output(distinct.values);
+  op.set_output(op.cast(distinct.inverse, op.output_info(1).dtype()), 1);
+}
+
 using enum OptionsKind;
 
 constexpr Lowering kLowerings[] = {
@@ -117,6 +127,8 @@ constexpr Lowering kLowerings[] = {
      Takes::either},
     {"ONE_HOT", 4, one_hot, lower_one_hot, Takes::either},
     {"REVERSE_SEQUENCE", 2, reverse_sequence, lower_reverse_sequence, Takes::either},
+    {"UNIQUE", 1, unique, lower_unique, Takes::either},
+    {"WHERE", 1, none, [](Operator& op) { op.set_output(nonzero(op, op.input())); }, Takes::either},
 };
 
 }  // namespace

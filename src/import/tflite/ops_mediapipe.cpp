@@ -106,8 +106,8 @@ void max_unpool(Operator& op) {
   const Value values = float_image(op);
   const Value winners = float_image(op, 1);
   const Shape& s = op.shape(values);
-  require(op.shape(winners) == s, "its indices are {}, but its values are {}", to_string(op.shape(winners)),
-          to_string(s));
+  require_equal(op, op.shape(winners), s,
+                fmt::format("its indices are {}, but its values are {}", to_string(op.shape(winners)), to_string(s)));
 
   const int64_t height = window.size[0];
   const int64_t width = window.size[1];

@@ -1,12 +1,13 @@
 #include <algorithm>
 #include <functional>
-#include <numeric>
 
+#include "import/common/dimensions.h"
 #include "import/common/geometry.h"
 #include "import/common/movement.h"
 #include "import/tflite/lowerings.h"
 #include "import/tflite/quantization.h"
 #include "import/tflite/quantized_conversion.h"
+#include "import/tflite/row_update.h"
 #include "support/text.h"
 
 namespace kiln::tflite {
@@ -75,13 +76,17 @@ void lower_mirror_pad(Operator& op) {
 void lower_concatenation(Operator& op) {
   const int64_t axis = normalize_axis(op.options.integer(0), op.rank(op.input()));
   Values parts = op.inputs();
+  const auto joined = [&] {
+    const std::optional<Value> updated = axis == 0 ? as_row_update(op, parts) : std::nullopt;
+    return updated ? *updated : op.concat(parts, axis);
+  };
   if (!op.output_info().is_quantized()) {
-    op.set_output(activate(op, op.concat(parts, axis), 1));
+    op.set_output(activate(op, joined(), 1));
     return;
   }
   if (op.options.choice(1) != 0) unsupported("it has a fused activation; export that as an operator of its own");
   for (size_t i = 0; i < parts.size(); ++i) parts[i] = concatenated_part(op, i);
-  op.set_output(op.concat(parts, axis));
+  op.set_output(joined());
 }
 
 void lower_pack(Operator& op) {
@@ -93,40 +98,66 @@ void lower_unpack(Operator& op) {
   const Value x = op.input();
   const int64_t axis = normalize_axis(op.options.integer(1), op.rank(x));
   const int64_t count = op.options.integer(0);
-  require(op.shape(x)[axis] == count, "it unpacks {} parts from axis {} of {}", count, axis, to_string(op.shape(x)));
+  require_equal(op, {op.shape(x)[axis]}, {count},
+                fmt::format("it unpacks {} parts from axis {} of {}", count, axis, to_string(op.shape(x))));
   for (int64_t i = 0; i < count; ++i)
     op.set_output(op.reshape(op.slice(x, axis, i, 1), without_axes(op.shape(x), {axis})), i);
 }
 
-/// One of `sizes` may be -1, for the rest.
-void split_into(Operator& op, Value x, int64_t axis, Ints sizes) {
+/// The elements of a vector of sizes, in which -1 stands for `rest(i)`. None may be more than `limit(i)`.
+Shape sizes_or_rest(Operator& op, Value given, const std::function<Value(size_t)>& rest,
+                    const std::function<Dim(size_t)>& limit) {
+  const Dim count = element_count(op.shape(given));
+  given = op.cast(op.reshape(given, {count}), DType::i64);
+  Shape sizes;
+  for (int64_t i = 0; i < count.constant(); ++i) {
+    Value size = op.slice(given, 0, i, 1);
+    const std::optional<Shape> known = known_dims(op.graph(), size);
+    if (!known || *known == Shape{-1}) size = op.apply(Op::select, {op.apply(Op::equal, size, -1), rest(i), size});
+    sizes.push_back(to_count(op, size, limit(i)));
+  }
+  return sizes;
+}
+
+void split_into(Operator& op, Value x, int64_t axis, const Shape& sizes) {
   require(op.options.integer(0) == std::ssize(sizes), "its number of splits is not its number of parts");
-  const int64_t extent = op.shape(x)[axis].constant();
-  const auto total = [&] { return std::accumulate(sizes.begin(), sizes.end(), int64_t{0}, checked_add); };
-  if (const auto rest = std::ranges::find(sizes, -1); rest != sizes.end()) *rest = checked_add(extent, -1 - total());
-  require(total() == extent, "the parts {} do not make up an axis of {}", to_string(sizes), extent);
-  int64_t start = 0;
-  for (size_t i = 0; i < sizes.size(); start += sizes[i++]) op.set_output(op.slice(x, axis, start, sizes[i]), i);
+  const Dim extent = op.shape(x)[axis];
+  Shape starts = {0};
+  for (const Dim& size : sizes) starts.push_back(starts.back() + size);
+  require_equal(op, {starts.back()}, {extent},
+                fmt::format("the parts {} do not make up an axis of {}", to_string(sizes), extent.to_string()));
+  for (size_t i = 0; i < sizes.size(); ++i) op.set_output(op.slice(x, axis, starts[i], sizes[i]), i);
 }
 
 void lower_split(Operator& op) {
   const Value x = op.input(1);
   const int64_t axis = normalize_axis(op.integer(0, "axis"), op.rank(x));
   const auto parts = std::max<int64_t>(static_cast<int64_t>(op.output_count()), 1);
-  split_into(op, x, axis, Ints(parts, op.shape(x)[axis].constant() / parts));
+  split_into(op, x, axis, Shape(parts, floor_div(op.shape(x)[axis], parts)));
 }
 
 void lower_split_v(Operator& op) {
-  split_into(op, op.input(), normalize_axis(op.integer(2, "axis"), op.rank(op.input())), op.integers(1, "sizes"));
+  const int64_t axis = normalize_axis(op.integer(2, "axis"), op.rank(op.input()));
+  const Dim extent = op.shape(op.input())[axis];
+  const Value given = op.integer_input(1, "sizes");
+  require(op.rank(given) == 1 && may_agree(op.shape(given), {op.options.integer(0)}),
+          "its number of splits is not its number of parts");
+  const Value sizes = op.cast(op.ensure_shape(given, {op.options.integer(0)}), DType::i64);
+  const Value rest = op.apply(Op::sub, {scalar_of(op, extent - 1, DType::i64), op.reduce(Op::reduce_sum, sizes, {0})});
+  split_into(op, op.input(), axis,
+             sizes_or_rest(op, sizes, [&](size_t) { return rest; }, [&](size_t) { return extent; }));
 }
 
 void slice(Operator& op) {
   const Value x = op.input();
-  SliceAttrs slice{to_shape(op.integers(1, "begin")), to_shape(op.integers(2, "size")), Ints(op.rank(x), 1)};
-  for (size_t axis = 0; axis < std::min({slice.starts.size(), slice.sizes.size(), slice.steps.size()}); ++axis) {
-    if (slice.sizes[axis] == -1) slice.sizes[axis] = op.shape(x)[axis] - slice.starts[axis];
-  }
-  op.set_output(op.emit(Op::slice, {x}, std::move(slice)));
+  const Shape& shape = op.shape(x);
+  const Shape starts = op.sizes(1, "begin");
+  const Value given = op.integer_input(2, "size");
+  require(starts.size() == shape.size() && element_count(op.shape(given)) == op.rank(x),
+          "a slice needs a start and a size for each of the {} axes", shape.size());
+  const auto rest = [&](size_t axis) { return scalar_of(op, shape[axis] - starts[axis], DType::i64); };
+  const Shape sizes = sizes_or_rest(op, given, rest, [&](size_t axis) { return shape[axis]; });
+  op.set_output(op.emit(Op::slice, {x}, SliceAttrs{starts, sizes, Ints(shape.size(), 1)}));
 }
 
 void lower_strided_slice(Operator& op) {

@@ -23,7 +23,7 @@ Value lower_rnn(Operator& op, const RnnInputs& at, Timeline timeline, int activa
     unsupported("its input must be float32; quantise only its weights");
   const Dim units = extent_of(op, at.weights, 2, 0);
   const auto share_of = [&](size_t sequence, size_t weights) {
-    return real_product(op, {weights}, {units, op.shape(op.input(sequence)).back()}, asymmetric)(op.input(sequence));
+    return real_product(op, {weights}, {units, width_of(op, sequence, weights)}, asymmetric)(op.input(sequence));
   };
   Value sums =
       op.apply(Op::add, {share_of(at.sequence, at.weights), typed_input(op, at.weights + 2, {DType::f32, {units}})});
@@ -31,11 +31,11 @@ Value lower_rnn(Operator& op, const RnnInputs& at, Timeline timeline, int activa
 
   const Transform recur = real_product(op, {at.weights + 1}, {units, units}, asymmetric);
   const Transform activation = read_activation(op, activation_slot);
-  Value hidden = read_state(op, at.weights + 3, DType::f32, timeline.batch_of(input), units);
-  const Value result = unroll(op, sums, timeline, [&](Value input_sums) {
-    return hidden = activation(op.apply(Op::add, {recur(hidden), input_sums}));
+  Values state = {read_state(op, at.weights + 3, DType::f32, timeline.batch_of(input), units)};
+  const Value result = run_sequence(op, sums, timeline, state, [&](Value input_sums, const Values& before) {
+    return Values{activation(op.apply(Op::add, {recur(before[0]), input_sums}))};
   });
-  op.update_input(at.weights + 3, hidden);
+  op.update_input(at.weights + 3, state[0]);
   return result;
 }
 
@@ -107,7 +107,7 @@ void two_way_rnn(Operator& op) {
         "with quantised weights, LiteRT computes this layer properly only for one sequence with the batch first; "
         "export it that way, or with float32 weights");
   }
-  if (time_major && forward.second_sequence && op.shape(op.input(9)) != op.shape(op.input())) {
+  if (time_major && forward.second_sequence && op.shape(op.input(9))[2] != op.shape(op.input())[2]) {
     unsupported(
         "with time first, LiteRT misreads a second sequence of another width; export the layer with the batch first");
   }

@@ -3,7 +3,9 @@
 #include <utility>
 
 #include "import/common/arithmetic.h"
+#include "import/common/dimensions.h"
 #include "import/common/geometry.h"
+#include "import/common/normalization.h"
 #include "import/tflite/lowerings.h"
 
 namespace kiln::tflite {
@@ -23,7 +25,7 @@ void mean(Operator& op) {
   }
   const ReducedAxes reduced(op);
   const Value sums = op.reduce(Op::reduce_sum, op.cast(x, DType::i64), reduced.axes);
-  reduced.set_output(op.cast(op.apply(Op::div, sums, static_cast<double>(reduced.count)), op.dtype(x)));
+  reduced.set_output(op.cast(op.apply(Op::div, {sums, scalar_of(op, reduced.count, DType::i64)}), op.dtype(x)));
 }
 
 void l2_normalization(Operator& op) {
@@ -35,15 +37,8 @@ void l2_normalization(Operator& op) {
 }
 
 void local_response_normalization(Operator& op) {
-  const Value x = op.image();
-  const Shape& shape = op.shape(x);
-  const int64_t radius = std::min(op.options.integer(0), shape[3].constant());
-  // The channels become the rows of an image, so that a pool sums their neighbourhoods.
-  const Value squares = op.reshape(square(op, x), {shape[0] * shape[1] * shape[2], 1, shape[3], 1});
-  const WindowAttrs window{.size = {1, 2 * radius + 1}, .pad_before = {0, radius}, .pad_after = {0, radius}};
-  const Value sums = op.reshape(op.emit(Op::sum_pool, {squares}, window), shape);
-  const Value base = op.apply(Op::add, op.apply(Op::mul, sums, op.options.real(2)), op.options.real(1));
-  op.set_output(op.apply(Op::mul, {x, op.apply(Op::pow, base, -op.options.real(3))}));
+  Options& o = op.options;
+  op.set_output(kiln::local_response_norm(op, op.image(), o.integer(0), o.real(1), o.real(2), o.real(3)));
 }
 
 using enum OptionsKind;
@@ -65,7 +60,7 @@ constexpr Lowering kLowerings[] = {
 ReducedAxes::ReducedAxes(Operator& lowered) : op(lowered), kept_shape(op.shape(op.input())) {
   // LiteRT lets a scalar be reduced over any axis.
   if (!kept_shape.empty()) axes = normalize_axes(op.integers(1, "axes"), std::ssize(kept_shape));
-  for (const int64_t axis : axes) count = checked_mul(count, std::exchange(kept_shape[axis], 1).constant());
+  for (const int64_t axis : axes) count = count * std::exchange(kept_shape[axis], 1);
   if (!op.options.flag(0)) kept_shape = without_axes(kept_shape, axes);
 }
 

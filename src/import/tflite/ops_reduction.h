@@ -13,7 +13,7 @@ struct ReducedAxes {
 
   Operator& op;
   Ints axes;
-  int64_t count = 1;  ///< Of the elements that make one result.
+  Dim count = 1;  ///< Of the elements that make one result.
   Shape kept_shape;
 };
 

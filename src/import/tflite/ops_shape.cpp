@@ -1,7 +1,11 @@
 // Operators that read, make or change shapes, and move no element.
 #include <cmath>
 
+#include "import/common/constants.h"
+#include "import/common/dimensions.h"
 #include "import/common/geometry.h"
+#include "import/common/indexing.h"
+#include "import/common/ranges.h"
 #include "import/tflite/lowerings.h"
 #include "ir/infer.h"
 #include "support/text.h"
@@ -39,39 +43,65 @@ void lower_squeeze(Operator& op) {
   if (axes.empty()) {
     axes = iota(std::ssize(shape));
     std::erase_if(axes, [&](int64_t axis) { return shape[axis] != 1; });
+    Shape distances;
+    for (const Dim& extent : without_axes(shape, axes)) distances.push_back(max(extent - 2, 0 - extent));
+    require_not_negative(
+        op, distances,
+        fmt::format(
+            "an open axis of {} is 1, which would change the rank of its result; list the axes to squeeze in the model",
+            to_string(shape)));
   }
   set_reshaped(op, without_axes(shape, axes));
 }
 
 void expand_dims(Operator& op) { set_reshaped(op, with_unit_axis(input_shape(op), op.integer(1, "axis"))); }
 
-void set_integers(Operator& op, Ints extents, const Ints& values) {
-  op.set_output(op.constant(Tensor::of_integers(op.output_info().dtype(), std::move(extents), values)));
-}
-
 void lower_shape(Operator& op) {
   op.options.skip(0);  // Repeats the output's type.
-  set_integers(op, {op.rank(op.input())}, op.type(op.input()).extents());
+  op.set_output(vector_of(op, input_shape(op), op.output_info().dtype()));
 }
+
+void lower_rank(Operator& op) { op.set_output(scalar_of(op, op.rank(op.input()), op.output_info().dtype())); }
 
 void broadcast_args(Operator& op) {
-  Shape a = to_shape(op.integers(0, "first shape"));
-  Shape b = to_shape(op.integers(1, "second shape"));
+  Shape a = op.sizes(0, "first shape");
+  Shape b = op.sizes(1, "second shape");
   if (a.size() < b.size()) std::swap(a, b);
   b.insert(b.begin(), a.size() - b.size(), 1);
-  set_integers(op, {std::ssize(a)}, to_extents(broadcast_shapes(a, b)));
+  const Shape both = broadcast_shapes(a, b);
+  const auto distance = [](Dim x, Dim y) { return max(x - y, y - x); };
+  Shape slack;
+  for (size_t axis = 0; axis < both.size(); ++axis) {
+    for (const Dim extent : {a[axis], b[axis]})
+      slack.push_back(0 - min(distance(extent, 1), distance(extent, both[axis])));
+  }
+  require_not_negative(op, slack, fmt::format("the shapes {} and {} do not broadcast", to_string(a), to_string(b)));
+  op.set_output(vector_of(op, both, op.output_info().dtype()));
 }
 
-void range(Operator& op) {
+/// Floats are added up step by step, as LiteRT does it.
+Value run_time_range(Builder& b, Value start, Value limit, Value step) {
+  const Value numbers = range(b, start, limit, step);
+  if (!is_float(b.dtype(start))) return numbers;
+  const Value is_first = b.apply(Op::equal, positions(b, b.shape(numbers)[0]), 0);
+  return b.emit(Op::cumulative_sum, {b.apply(Op::select, {is_first, start, step})}, AxisAttrs{0});
+}
+
+void lower_range(Operator& op) {
   constexpr double kLongestRange = 1 << 24;
-  const auto number = [&](size_t index, std::string_view role) {
-    const Tensor content = op.constant_input(index, role);
-    require(content.size() == 1, "its {} must be one number", role);
-    return content.real(0);
-  };
-  const double start = number(0, "start");
-  const double limit = number(1, "limit");
-  const double delta = number(2, "step");
+  Values operands;
+  std::vector<double> known;
+  for (const std::string_view role : {"start", "limit", "step"}) {
+    const Value operand = op.input(operands.size());
+    require(may_agree({element_count(op.shape(operand))}, {1}), "its {} must be one number", role);
+    operands.push_back(op.reshape(operand, {}));
+    if (const std::optional<Tensor> content = evaluate_constant(op.graph(), operand)) known.push_back(content->real(0));
+  }
+  if (known.size() < operands.size()) {
+    op.set_output(run_time_range(op, operands[0], operands[1], operands[2]));
+    return;
+  }
+  const auto [start, limit, delta] = std::tie(known[0], known[1], known[2]);
   const DType dtype = op.dtype(op.input());
   // A float range is measured and stepped through in float, as LiteRT does it.
   const auto rounded = [&](double value) { return dtype == DType::f32 ? static_cast<float>(value) : value; };
@@ -86,17 +116,18 @@ using enum OptionsKind;
 
 constexpr Lowering kLowerings[] = {
     {"BROADCAST_ARGS", 2, none, broadcast_args},
-    {"BROADCAST_TO", 2, none,
-     [](Operator& op) { op.set_output(op.broadcast(op.input(), to_shape(op.integers(1, "shape")))); }, Takes::either},
+    {"BROADCAST_TO", 2, none, [](Operator& op) { op.set_output(op.broadcast(op.input(), op.sizes(1, "shape"))); },
+     Takes::either},
     {"EXPAND_DIMS", 2, none, expand_dims, Takes::either},
     {"EXPAND_DIMS", 2, none, expand_dims, Takes::complex},
-    {"FILL", 2, none, [](Operator& op) { op.set_output(op.broadcast(op.input(1), to_shape(op.integers(0, "shape")))); },
+    {"FILL", 2, none, [](Operator& op) { op.set_output(op.broadcast(op.input(1), op.sizes(0, "shape"))); },
      Takes::either},
-    {"RANGE", 3, none, range},
-    {"RANK", 1, none, [](Operator& op) { set_integers(op, {}, {op.rank(op.input())}); }, Takes::either},
+    {"RANGE", 3, none, lower_range},
+    {"RANK", 1, none, lower_rank, Takes::either},
     {"RESHAPE", 2, reshape, lower_reshape, Takes::either},
     {"RESHAPE", 2, reshape, lower_reshape, Takes::complex},
     {"SHAPE", 1, shape, lower_shape, Takes::either},
+    {"SHAPE", 1, shape, lower_shape, Takes::complex},
     {"SQUEEZE", 1, squeeze, lower_squeeze, Takes::either},
     {"SQUEEZE", 1, squeeze, lower_squeeze, Takes::complex},
     {"ZEROS_LIKE", 1, none,

@@ -3,9 +3,11 @@
 #include <limits>
 
 #include "import/common/constants.h"
+#include "import/common/dimensions.h"
 #include "import/common/fourier.h"
 #include "import/common/geometry.h"
 #include "import/common/scatter.h"
+#include "import/common/selection.h"
 #include "import/tflite/lowerings.h"
 #include "support/text.h"
 
@@ -26,16 +28,16 @@ void from_complex(Operator& op) {
 void rfft2d(Operator& op) {
   require_kind(op.input_info(0), /*complex=*/false);
   require_kind(op.output_info(), /*complex=*/true);
-  const Ints lengths = op.integers(1, "lengths");
+  const Shape lengths = op.sizes(1, "lengths");
   require(lengths.size() == 2, "it must have 2 lengths, not {}", lengths.size());
   op.set_output(real_fft_2d(op, op.input(), lengths[0], lengths[1]));
 }
 
 void top_k(Operator& op) {
-  const Values results = op.emit_all(Op::top_k, {op.input()}, CountAttrs{op.integer(1, "k")});
+  const Values results = op.emit_all(Op::top_k, {op.input()}, CountAttrs{op.size(1, "k")});
   op.set_output(results[0]);
   const bool narrow = op.output_info(1).dtype() == DType::i16;
-  require(!narrow || op.shape(op.input()).back().constant() <= INT16_MAX + 1, "int16 cannot hold its indices");
+  if (narrow) require_not_negative(op, {INT16_MAX + 1 - op.shape(op.input()).back()}, "int16 cannot hold its indices");
   op.set_output(narrow ? op.cast(results[1], DType::i16) : results[1], 1);
 }
 
@@ -45,7 +47,7 @@ void non_max_suppression(Operator& op) {
   require(op.rank(op.input(1)) == 1, "its scores must have 1 axis, but are {}", to_string(op.type(op.input(1))));
   const Value sigma = Soft ? op.input(5) : op.scalar(DType::f32, 0);
   const Values results = op.emit_all(Op::suppress_boxes, {op.input(0), op.input(1), op.input(3), op.input(4), sigma},
-                                     CountAttrs{op.integer(2, "number of boxes to keep")});
+                                     CountAttrs{op.size(2, "number of boxes to keep")});
   if (const std::optional<Tensor> known = evaluate_constant(op.graph(), sigma))
     require(known->real(0) >= 0, "its sigma must be 0 or more, not {}", known->real(0));
   op.set_output(results[0]);
@@ -61,7 +63,7 @@ void lower_cumsum(Operator& op) {
 /// LiteRT adds to stored zeros, whatever the zero point.
 void lower_scatter_nd(Operator& op) {
   const Value updates = op.input(1);
-  const Value zeros = op.filled(op.dtype(updates), to_shape(op.integers(2, "shape")), 0);
+  const Value zeros = op.filled(op.dtype(updates), op.sizes(2, "shape"), 0);
   const Update update = op.dtype(updates) == DType::boolean ? Update::max : Update::add;
   op.set_output(scatter_nd(op, zeros, op.input(0), updates, update));
 }
@@ -71,17 +73,57 @@ void lower_sparse_to_dense(Operator& op) {
   Value indices = op.input(0);
   require(op.rank(indices) <= 2, "its indices must have at most 2 axes, but are {}", to_string(op.type(indices)));
   if (op.rank(indices) < 2) indices = op.reshape(indices, {element_count(op.shape(indices)), 1});
-  const Value background = op.broadcast(op.reshape(op.input(3), {}), to_shape(op.integers(1, "shape")));
+  const Value background = op.broadcast(op.reshape(op.input(3), {}), op.sizes(1, "shape"));
   const Value values = op.broadcast(op.input(2), {op.shape(indices)[0]});
   op.set_output(scatter_nd(op, background, indices, values, Update::replace));
 }
 
 void segment_sum(Operator& op) {
-  const Ints ids = op.integers(1, "list of segment ids");
-  require(op.rank(op.input(1)) == 1 && std::ranges::is_sorted(ids) && (ids.empty() || ids.front() >= 0),
-          "its segment ids must be a vector that ascends from 0 or more");
-  const int64_t count = ids.empty() ? 0 : checked_add(ids.back(), 1);
-  op.set_output(reduce_segments(op, op.input(), op.input(1), count, Update::add, 0));
+  const std::string failure = "its segment ids must be a vector that ascends from 0 or more";
+  const Value ids = op.integer_input(1, "segment ids");
+  require(op.rank(ids) == 1, "{}", failure);
+  const Value from_zero = op.emit(Op::pad, {ids}, PadAttrs{{1}, {0}});
+  const Value ascends = op.apply(Op::less_equal, {op.slice(from_zero, 0, 0, op.shape(ids)[0]), ids});
+  const std::optional<Tensor> known = evaluate_constant(op.graph(), ascends);
+  require(!known || std::ranges::count(known->integers(), 0) == 0, "{}", failure);
+  require_true(op, ascends, failure);
+  op.set_output(reduce_segments(op, op.input(), ids, count_ids(op, ids), Update::add, 0));
+}
+
+/// Each row of the result combines the weighted rows of the table whose positions share all but the last coordinate.
+void lookup_sparse(Operator& op) {
+  enum Combiner : uint8_t { kSum, kMean, kSquareRoot };
+  const int64_t combiner = op.options.choice(0);
+  if (combiner < kSum || combiner > kSquareRoot)
+    unsupported("its combiner {} is not known; export the model again", combiner);
+  const Value ids = op.input(0);
+  const Value places = op.input(1);
+  const Value table = op.input(4);
+  Shape leading = op.sizes(2, "shape");
+  require(op.rank(ids) == 1 && op.rank(table) >= 2 && !leading.empty(),
+          "it needs a list of ids, a shape and a table, not {}, {} and {}", to_string(op.shape(ids)),
+          to_string(leading), to_string(op.shape(table)));
+  const Dim count = op.shape(ids)[0];
+  require_equal(op, op.shape(places), {count, std::ssize(leading)}, "it needs one position in its shape for each id");
+  leading.pop_back();
+
+  Shape column(op.rank(table), 1);
+  column[0] = count;
+  const Value weights = op.reshape(op.input(3), column);
+  const auto totals = [&](Value parts) {
+    Shape shape = leading;
+    shape.insert(shape.end(), op.shape(parts).begin() + 1, op.shape(parts).end());
+    const Value rows = op.slice(places, 1, 0, std::ssize(leading));
+    return scatter_nd(op, op.filled(op.dtype(parts), shape, 0), rows, parts, Update::add);
+  };
+  Value sums = totals(op.apply(Op::mul, {op.gather(table, ids, 0), weights}));
+  if (combiner != kSum) {
+    const Value divisor =
+        combiner == kMean ? totals(weights) : op.apply(Op::sqrt, {totals(op.apply(Op::mul, {weights, weights}))});
+    const Value is_empty = op.apply(Op::equal, totals(op.filled(DType::i32, column, 1)), 0);
+    sums = op.apply(Op::select, {is_empty, sums, op.apply(Op::div, {sums, divisor})});
+  }
+  op.set_output(sums);
 }
 
 /// What a segment with no parts holds. For floats, LiteRT's extremes are finite.
@@ -95,7 +137,7 @@ double empty_segment(Update update, DType dtype) {
 template <Update Kind>
 void unsorted_segments(Operator& op) {
   const Value data = op.input();
-  const int64_t count = op.integer(2, "number of segments");
+  const Dim count = op.size(2, "number of segments");
   op.set_output(reduce_segments(op, data, op.input(1), count, Kind, empty_segment(Kind, op.dtype(data))));
 }
 
@@ -104,6 +146,7 @@ using enum OptionsKind;
 constexpr Lowering kLowerings[] = {
     {"COMPLEX_ABS", 1, none, from_complex<magnitude>, Takes::complex},
     {"CUMSUM", 2, cumsum, lower_cumsum},
+    {"EMBEDDING_LOOKUP_SPARSE", 5, embedding_lookup_sparse, lookup_sparse},
     {"IMAG", 1, none, from_complex<imaginary_part>, Takes::complex},
     {"NON_MAX_SUPPRESSION_V4", 5, none, non_max_suppression<false>},
     {"NON_MAX_SUPPRESSION_V5", 6, none, non_max_suppression<true>},

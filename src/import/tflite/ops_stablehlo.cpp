@@ -1,3 +1,5 @@
+#include "import/common/geometry.h"
+#include "import/tflite/lowerer.h"
 #include "import/tflite/lowerings.h"
 #include "support/text.h"
 
@@ -7,19 +9,16 @@ namespace {
 void lower_composite(Operator& op) {
   // The name, the attributes, their format and the version only describe what the decomposition computes.
   for (const int slot : {0, 2, 3, 4}) op.options.skip(slot);
-  const Values results = op.inline_subgraph(op.options.integer(1), op.input_count() > 0 ? op.inputs() : Values{});
-  require(results.size() == op.output_count(), "it has {}, but its decomposition has {}",
-          counted(op.output_count(), "output"), results.size());
-  for (size_t i = 0; i < results.size(); ++i) op.set_output(results[i], i);
+  op.set_outputs(op.lowerer.call(op, op.options.integer(1), op.inputs(0), Role::composite), "decomposition");
 }
 
 /// StableHLO does not broadcast.
 std::pair<Value, Value> equal_operands(Operator& op) {
   const Value x = op.input(0);
   const Value y = op.input(1);
-  require(op.type(x) == op.type(y), "its operands must have one type, but are {} and {}", to_string(op.type(x)),
-          to_string(op.type(y)));
-  return {x, y};
+  require(op.dtype(x) == op.dtype(y) && may_agree(op.shape(x), op.shape(y)),
+          "its operands must have one type, but are {} and {}", to_string(op.type(x)), to_string(op.type(y)));
+  return {x, op.ensure_shape(y, op.shape(x))};
 }
 
 /// On booleans, each of these operators is "or" or "and".

@@ -1,5 +1,7 @@
 // Float convolutions, matrix products and pools; resizing of any type.
 #include "import/common/arithmetic.h"
+#include "import/common/dimensions.h"
+#include "import/common/geometry.h"
 #include "import/common/integer_images.h"
 #include "import/common/volumes.h"
 #include "import/tflite/layers.h"
@@ -42,14 +44,15 @@ void lower_conv_3d(Operator& op) {
 }
 
 void lower_conv_3d_transpose(Operator& op) {
-  const Ints result = op.integers(0, "output shape");
+  const Shape result = op.sizes(0, "output shape");
   require(result.size() == 5, "its output shape must have 5 entries, not {}", result.size());
-  check_type({DType::f32, to_shape(result)});
+  check_type({DType::f32, result});
   const Value filter = op.transpose(volume_input(op, 1), {3, 0, 1, 2, 4});
   const Value sums = convolve_volume_transposed(op, volume_input(op, 2), filter, read_volume_window(op),
                                                 {result[1], result[2], result[3]});
-  require(op.shape(sums) == to_shape(result), "its output shape is {}, but its input and filter give {}",
-          to_string(result), to_string(op.shape(sums)));
+  require_equal(op, op.shape(sums), result,
+                fmt::format("its output shape is {}, but its input and filter give {}", to_string(result),
+                            to_string(op.shape(sums))));
   finish_volume(op, sums, 3);
 }
 
@@ -84,7 +87,12 @@ ResizeAttrs read_resize(Operator& op, int first_flag) {
   const bool half_pixel = op.options.flag(first_flag + 1);
   if (align_corners && half_pixel)
     unsupported("it sets both align_corners and half_pixel_centers; export it with one of them");
-  ResizeAttrs resize{to_shape(op.integers(1, "size"))};
+  ResizeAttrs resize{op.sizes(1, "size")};
+  Shape room;
+  for (const Shape& extents : {resize.size, Shape{op.shape(op.image())[1], op.shape(op.image())[2]}}) {
+    for (const Dim& extent : extents) room.push_back(extent - 1);
+  }
+  require_not_negative(op, room, "cannot resize to or from nothing");
   if (align_corners) resize.coordinates = Coordinates::align_corners;
   if (half_pixel) resize.coordinates = Coordinates::half_pixel;
   return resize;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "import/common/arithmetic.h"
+#include "import/common/dimensions.h"
 #include "import/common/fixed_point_math.h"
 #include "import/common/geometry.h"
 #include "import/tflite/lowerings.h"
@@ -20,6 +21,21 @@ FixedPoint divided(FixedPoint factor, int64_t count) {
   return {static_cast<int32_t>((int64_t{factor.multiplier} << shift) / count), factor.shift - shift};
 }
 
+/// The same for a count that only the run knows, which is a positive int64.
+Factor divided(Builder& b, FixedPoint factor, Value count) {
+  const Value top_bit = b.apply(Op::sub, {b.scalar(DType::i64, 63), b.apply(Op::leading_zeros, {count})});
+  const Value shift = b.apply(Op::min, top_bit, std::min(32, 31 + factor.shift));
+  const Value multiplier =
+      b.apply(Op::div, {b.apply(Op::shift_left, {b.scalar(DType::i64, factor.multiplier), shift}), count});
+  return {b.cast(multiplier, DType::i32),
+          b.cast(b.apply(Op::sub, {b.scalar(DType::i64, factor.shift), shift}), DType::i32)};
+}
+
+Value averaged(Builder& b, Value sums, FixedPoint factor, Dim count) {
+  if (count.is_constant()) return rescale(b, sums, divided(factor, count.constant()));
+  return rescale(b, sums, divided(b, factor, scalar_of(b, max(count, 1), DType::i64)));
+}
+
 template <bool Averages>
 void sum(Operator& op) {
   const ReducedAxes reduced(op);
@@ -31,20 +47,25 @@ void sum(Operator& op) {
     return;
   }
   const Value scaled =
-      Averages ? rescale(op, sums, divided(to_fixed_point(factor), reduced.count)) : scale_by(op, sums, factor);
-  reduced.set_output(stored(op, scaled, output));
+      Averages ? averaged(op, sums, to_fixed_point(factor), reduced.count) : scale_by(op, sums, factor);
+  Value results = stored(op, scaled, output);
+  if (!always_at_most(1, reduced.count)) {
+    const Value is_empty = op.apply(Op::equal, scalar_of(op, reduced.count, DType::i64), 0);
+    results = op.apply(Op::select, {is_empty, op.scalar(output.dtype, 0), results});
+  }
+  reduced.set_output(results);
 }
 
 /// Each partial product is rounded, so the factors are taken one by one, in the order in which they are stored.
 void product(Operator& op) {
   constexpr int64_t kMostFactors = 1024;
   const ReducedAxes reduced(op);
-  if (reduced.count < 1 || reduced.count > kMostFactors) {
-    unsupported("a quantised product takes 1 to {} factors, not {}; leave it in float", kMostFactors, reduced.count);
-  }
+  const int64_t count = reduced.count.constant();
+  if (count < 1 || count > kMostFactors)
+    unsupported("a quantised product takes 1 to {} factors, not {}; leave it in float", kMostFactors, count);
   const Affine output = narrow_output(op);
   const FixedPoint factor =
-      to_fixed_point(narrow_input(op).scale / std::pow(double{output.scale}, 1 / static_cast<double>(reduced.count)));
+      to_fixed_point(narrow_input(op).scale / std::pow(double{output.scale}, 1 / static_cast<double>(count)));
   const auto scaled = [&](Value x) { return rescale_wide(op, x, {&factor, 1}); };
 
   Ints order = iota(op.rank(op.input()));
@@ -53,7 +74,7 @@ void product(Operator& op) {
   const Value rows = op.reshape(op.transpose(centred_input(op), order), {reduced.count, results});
   const auto wide = [&](Value value) { return op.cast(value, DType::i64); };
   Value partial = op.slice(rows, 0, 0, 1);
-  for (int64_t i = 1; i < reduced.count; ++i)
+  for (int64_t i = 1; i < count; ++i)
     partial = scaled(op.apply(Op::mul, {wide(partial), wide(op.slice(rows, 0, i, 1))}));
   reduced.set_output(stored(op, scaled(wide(partial)), output));
 }

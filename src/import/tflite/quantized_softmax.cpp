@@ -18,7 +18,7 @@ Value reduce_rows(Builder& b, Op op, Value x) { return b.reduce(op, x, {normaliz
 
 /// Saturates, where a row is long enough for terms of up to `largest_term` to overflow.
 Value sum_rows(Builder& b, Value terms, int64_t largest_term) {
-  if (b.shape(terms).back().constant() <= INT32_MAX / largest_term) return reduce_rows(b, Op::reduce_sum, terms);
+  if (always_at_most(b.shape(terms).back(), INT32_MAX / largest_term)) return reduce_rows(b, Op::reduce_sum, terms);
   return b.cast(b.clamp(reduce_rows(b, Op::reduce_sum, b.cast(terms, DType::i64)), 0, INT32_MAX), DType::i32);
 }
 

@@ -3,6 +3,7 @@
 #include "import/common/constants.h"
 #include "import/common/geometry.h"
 #include "import/tflite/hybrid.h"
+#include "import/tflite/lowerer.h"
 #include "import/tflite/lowerings.h"
 #include "import/tflite/quantization.h"
 #include "support/text.h"
@@ -52,11 +53,17 @@ Dim extent_of(Operator& op, size_t index, int64_t rank, int64_t axis) {
   return type.shape[axis];
 }
 
+Dim width_of(Operator& op, size_t sequence, size_t weights) {
+  const Dim width = op.shape(op.input(sequence)).back();
+  return width.is_constant() ? width : extent_of(op, weights, 2, 1);
+}
+
 Value typed_input(Operator& op, size_t index, const Type& type) {
   const Value value = op.input(index);
-  require(op.type(value) == type, "input {} (tensor {}) must be {}, but is {}", index, quote(op.input_info(index).name),
-          to_string(type), to_string(op.type(value)));
-  return value;
+  require(op.dtype(value) == type.dtype && may_agree(op.shape(value), type.shape),
+          "input {} (tensor {}) must be {}, but is {}", index, quote(op.input_info(index).name), to_string(type),
+          to_string(op.type(value)));
+  return op.ensure_shape(value, type.shape);
 }
 
 Value row_input(Operator& op, size_t index, DType dtype, Dim width) {
@@ -73,10 +80,14 @@ Value joined_inputs(Operator& op, const Indices& indices, const Type& each) {
 Value read_state(Operator& op, size_t index, DType dtype, Dim batch, Dim width) {
   const Value state = op.input(index);
   const Type wanted{dtype, {batch, width}};
-  require(op.dtype(state) == dtype && element_count(op.shape(state)) == batch * width,
+  require(op.dtype(state) == dtype && may_agree({element_count(op.shape(state))}, {batch * width}),
           "its state (tensor {}) must be {}, but is {}", quote(op.input_info(index).name), to_string(wanted),
           to_string(op.type(state)));
   return op.reshape(state, wanted.shape);
+}
+
+Value run_sequence(Operator& op, Value sequence, Timeline timeline, Values& state, const Step& step) {
+  return run_steps(op, sequence, timeline, state, step, op.lowerer.options().static_only);
 }
 
 float weight_scale(const Operator& op, size_t index) {

@@ -17,6 +17,9 @@ using Indices = std::vector<size_t>;
 /// One extent of an input, which must have `rank` axes and no empty one.
 Dim extent_of(Operator& op, size_t index, int64_t rank, int64_t axis);
 
+/// The last extent of a sequence, or of its weights if only the run can tell whether they are equal.
+Dim width_of(Operator& op, size_t sequence, size_t weights);
+
 Value typed_input(Operator& op, size_t index, const Type& type);
 
 /// A vector as [1, width], the form in which all steps can share it. int16 is widened to int32.
@@ -27,6 +30,9 @@ Value joined_inputs(Operator& op, const Indices& indices, const Type& each);
 
 /// A variable, stored in any shape, as [batch, width].
 Value read_state(Operator& op, size_t index, DType dtype, Dim batch, Dim width);
+
+/// `run_steps`, as the options of the import have it.
+Value run_sequence(Operator& op, Value sequence, Timeline timeline, Values& state, const Step& step);
 
 /// The scale of quantised weights, which must have one, and the zero point 0.
 float weight_scale(const Operator& op, size_t index);

@@ -8,14 +8,7 @@ namespace kiln::tflite {
 namespace {
 
 constexpr Refusal kRefusals[] = {
-    {"it is control flow, and a library runs one fixed sequence of kernels",
-     "export the model with its loops unrolled and its branches chosen", "IF WHILE STABLEHLO_CASE"},
-    {"it serves resource variables or the subgraph that initialises them",
-     "export the model with its state as inputs and outputs", "ASSIGN_VARIABLE CALL_ONCE READ_VARIABLE VAR_HANDLE"},
-    {"the shape of its result depends on the data, and memory is planned at compile time",
-     "use a mask of a fixed shape in the model", "UNIQUE WHERE"},
-    {"the shape of its result is the value of an input, and its number of indices varies",
-     "use GATHER and SUM on padded indices in the model", "EMBEDDING_LOOKUP_SPARSE"},
+
     {"it works on strings, which have no fixed size", "turn the text into numbers before the model", "SKIP_GRAM"},
     {"it works on a hash table between strings and numbers that is filled at run time",
      "look the keys up before the model", "HASHTABLE HASHTABLE_FIND HASHTABLE_IMPORT HASHTABLE_SIZE"},
@@ -33,8 +26,7 @@ constexpr Refusal kRefusals[] = {
      "STABLEHLO_DIVIDE STABLEHLO_DOT_GENERAL STABLEHLO_DYNAMIC_SLICE STABLEHLO_DYNAMIC_UPDATE_SLICE "
      "STABLEHLO_EXPONENTIAL STABLEHLO_FLOOR STABLEHLO_IOTA STABLEHLO_LOG STABLEHLO_LOGISTIC STABLEHLO_NEGATE "
      "STABLEHLO_OR STABLEHLO_POWER STABLEHLO_REDUCE STABLEHLO_REMAINDER STABLEHLO_RESHAPE STABLEHLO_RSQRT "
-     "STABLEHLO_SELECT STABLEHLO_SLICE STABLEHLO_SORT STABLEHLO_SUBTRACT STABLEHLO_TANH STABLEHLO_TRANSPOSE "
-     "STABLEHLO_WHILE"},
+     "STABLEHLO_SELECT STABLEHLO_SLICE STABLEHLO_SORT STABLEHLO_SUBTRACT STABLEHLO_TANH STABLEHLO_TRANSPOSE"},
     {"it runs an arbitrary subgraph for each element", "use REDUCE_WINDOW, a pool or SCATTER_ND in the model",
      "STABLEHLO_REDUCE_WINDOW STABLEHLO_SCATTER"},
     {"this StableHLO form of it is not implemented", "use GATHER_ND, or DILATE and PAD, in the model",

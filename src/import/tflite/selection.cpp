@@ -1,25 +1,42 @@
 #include "import/tflite/selection.h"
 
 #include <algorithm>
-#include <queue>
 #include <set>
+
+#include "import/common/input_shapes.h"
+#include "import/tflite/ordering.h"
 
 #include "support/text.h"
 
 namespace kiln::tflite {
 namespace {
 
-const Signature* choose_signature(const Model& model, const std::string& key) {
-  if (key.empty()) {
-    const auto found = std::ranges::find(model.signatures, 0, &Signature::subgraph);
-    return found != model.signatures.end() ? &*found : nullptr;
-  }
+Signature first_subgraph(const Model& model) {
+  const auto found = std::ranges::find(model.signatures, 0, &Signature::subgraph);
+  return found != model.signatures.end() ? *found : Signature{"main", 0, {}, {}};
+}
+
+std::vector<Signature> choose_signatures(const Model& model, const std::string& wanted) {
   std::vector<std::string> keys;
-  for (const Signature& signature : model.signatures) {
-    if (signature.key == key) return &signature;
-    keys.push_back(signature.key);
+  for (const Signature& signature : model.signatures) keys.push_back(signature.key);
+  const bool is_key = std::ranges::count(keys, wanted) > 0;
+  if (wanted.empty() || (wanted == "*" && keys.empty())) return {first_subgraph(model)};
+
+  std::vector<std::string> chosen = is_key ? std::vector{wanted} : split(wanted, ",");
+  if (wanted == "*" && !is_key) {
+    chosen = keys;
+    const std::string first = first_subgraph(model).key;
+    std::ranges::stable_partition(chosen, [&](const std::string& key) { return key == first; });
   }
-  fail("there is no signature {}; {}", quote(key), suggest(key, keys));
+  require(!chosen.empty(), "there is no signature {}; {}", quote(wanted), suggest(wanted, keys));
+  std::vector<Signature> signatures;
+  for (const std::string& key : chosen) {
+    const auto found = std::ranges::find(model.signatures, key, &Signature::key);
+    if (found == model.signatures.end()) fail("there is no signature {}; {}", quote(key), suggest(key, keys));
+    require(std::ranges::count(signatures, key, &Signature::key) == 0, "the signature {} is listed twice", quote(key));
+    signatures.push_back(*found);
+  }
+  return signatures;
 }
 
 /// Finds tensors by name or by signature key, and gives them ports with distinct names.
@@ -31,7 +48,7 @@ class PortNamer {
     if (!names.empty()) indices.clear();
     for (const std::string& name : names) indices.push_back(find(name));
     std::vector<SelectedTensor> selected;
-    for (const int index : indices) selected.push_back({index, port_for(index), subgraph_.tensors[index].extents});
+    for (const int index : indices) selected.push_back({index, port_for(index)});
     return selected;
   }
 
@@ -67,141 +84,96 @@ class PortNamer {
   std::set<std::string> taken_;
 };
 
-void apply_shapes(const std::map<std::string, Shape>& shapes, std::vector<SelectedTensor>& inputs) {
+std::vector<int> indices_of(const std::vector<SelectedTensor>& tensors) {
+  std::vector<int> indices;
+  for (const SelectedTensor& tensor : tensors) indices.push_back(tensor.index);
+  return indices;
+}
+
+/// Whether the selection has an input of that name.
+bool apply_shape(const std::string& name, const Shape& shape, Selection& selection) {
+  const auto input = std::ranges::find_if(selection.inputs, [&](const SelectedTensor& candidate) {
+    return candidate.port.name == name || (name.empty() ? selection.inputs.size() == 1 : candidate.port.alias == name);
+  });
+  if (input == selection.inputs.end()) return false;
+  const TensorInfo& stored = selection.subgraph.tensors[input->index];
+  require(shape.size() == stored.extents.size() || (stored.extents.empty() && !stored.has_rank),
+          "the shape {} for input {} must have as many axes as the model's, {}", to_string(shape),
+          quote(input->port.name), to_string(stored.extents));
+  input->shape = shape;
+  return true;
+}
+
+void apply_shapes(const std::map<std::string, Shape>& shapes, std::vector<Selection>& selections) {
   std::vector<std::string> names;
-  for (const SelectedTensor& input : inputs) names.push_back(input.port.name);
-  for (const auto& [name, given] : shapes) {
-    const Ints extents = to_extents(given);
-    const auto input = std::ranges::find_if(inputs, [&](const SelectedTensor& candidate) {
-      return candidate.port.name == name || (name.empty() ? inputs.size() == 1 : candidate.port.alias == name);
-    });
-    require(input != inputs.end(), "a shape is given for {}, which is not an input; {}", quote(name),
-            suggest(name, names));
-    require(extents.size() == input->extents.size(),
-            "the shape {} for input {} must have as many axes as the model's, {}", to_string(extents),
-            quote(input->port.name), to_string(input->extents));
-    input->extents = extents;
+  for (Selection& selection : selections) {
+    for (SelectedTensor& input : selection.inputs) {
+      names.push_back(input.port.name);
+      input.shape = to_shape(selection.subgraph.tensors[input.index].extents);
+    }
+  }
+  for (const auto& [name, shape] : shapes) {
+    bool is_used = false;
+    for (Selection& selection : selections) is_used = apply_shape(name, shape, selection) || is_used;
+    require(is_used, "a shape is given for {}, which is not an input; {}", quote(name), suggest(name, names));
   }
 }
 
-/// By tensor: the operator that writes it, or kAbsent. An input has none, which is what cuts the graph there.
-std::vector<int> find_producers(const Selection& selection) {
-  const Subgraph& subgraph = selection.subgraph;
-  std::vector<int> producers(subgraph.tensors.size(), kAbsent);
-  for (int op = 0; op < std::ssize(subgraph.operators); ++op) {
-    for (const int tensor : subgraph.operators[op].outputs) {
-      if (producers[tensor] != kAbsent) {
-        fail("{}: it writes tensor {}, which node {} writes too; the model is damaged, so export it again",
-             describe(source_of(subgraph, op)), quote(subgraph.tensors[tensor].name), producers[tensor]);
+/// The symbols that may stand for an axis: one after the input's name, and one after its key.
+std::vector<std::string> symbols_for(const Port& port, size_t axis) {
+  Shape shape(axis + 1, 1);
+  shape[axis] = -1;
+  std::vector<std::string> symbols;
+  for (const std::string& name : {port.name, port.alias}) {
+    Module scratch;
+    if (!name.empty()) symbols.push_back(declare_input_shape(scratch, {}, name, shape)[axis].to_string());
+  }
+  return symbols;
+}
+
+/// An axis that the model leaves open keeps its stored extent, unless the user gives a dimension for it.
+void open_axes(const ImportOptions& options, std::vector<Selection>& selections) {
+  std::vector<std::string> names;
+  for (Selection& selection : selections) {
+    for (auto& [index, port, shape] : selection.inputs) {
+      const TensorInfo& stored = selection.subgraph.tensors[index];
+
+      for (size_t axis = 0; axis < shape.size(); ++axis) {
+        if (const std::optional<std::string> name = shape[axis].as_symbol()) names.push_back(*name);
+        if (shape[axis] != -1 && (!shape[axis].is_constant() || !stored.is_open(axis))) continue;
+        for (const std::string& symbol : symbols_for(port, axis)) {
+          names.push_back(symbol);
+          if (options.dims.contains(symbol)) shape[axis] = Dim::symbol(symbol);
+        }
       }
-      producers[tensor] = op;
     }
   }
-  for (const SelectedTensor& input : selection.inputs) producers[input.index] = kAbsent;
-  return producers;
-}
-
-/// By variable: the operators that take it, any of which may change it.
-std::map<int, std::set<int>> find_variable_users(const Subgraph& subgraph) {
-  std::map<int, std::set<int>> users;
-  for (int op = 0; op < std::ssize(subgraph.operators); ++op) {
-    for (const int tensor : subgraph.operators[op].inputs) {
-      if (tensor != kAbsent && subgraph.tensors[tensor].is_variable) users[tensor].insert(op);
-    }
+  for (const auto& [name, bounds] : options.dims) {
+    if (!names.empty() && std::ranges::count(names, name) == 0)
+      fail("no input has a dimension named {}; {}", quote(name), suggest(name, names));
   }
-  return users;
-}
-
-/// For each operator that is needed: the operators that it waits for.
-std::map<int, std::set<int>> find_dependencies(const Selection& selection, bool whole_graph) {
-  const std::vector<OperatorInfo>& operators = selection.subgraph.operators;
-  const std::vector<int> producers = find_producers(selection);
-  const std::map<int, std::set<int>> variable_users = find_variable_users(selection.subgraph);
-  std::vector<int> pending;
-  const auto need = [&](int tensor) {
-    pending.push_back(producers[tensor]);
-    // Even the last user of a variable bears on the first, by way of the next call.
-    if (variable_users.contains(tensor)) pending.push_back(*variable_users.at(tensor).rbegin());
-  };
-  for (const SelectedTensor& output : selection.outputs) need(output.index);
-  // An operator without results is there for its effect.
-  for (int op = 0; whole_graph && op < std::ssize(operators); ++op) {
-    if (operators[op].outputs.empty()) pending.push_back(op);
-  }
-
-  std::map<int, std::set<int>> dependencies;
-  while (!pending.empty()) {
-    const int op = pending.back();
-    pending.pop_back();
-    if (op == kAbsent || !dependencies.try_emplace(op).second) continue;
-    for (const int tensor : operators[op].inputs) {
-      if (tensor == kAbsent) continue;
-      need(tensor);
-      if (producers[tensor] != kAbsent) dependencies[op].insert(producers[tensor]);
-      const auto users = variable_users.find(tensor);
-      if (users == variable_users.end() || op == *users->second.begin()) continue;
-      const int previous = *std::prev(users->second.find(op));
-      dependencies[op].insert(previous);
-      pending.push_back(previous);
-    }
-  }
-  return dependencies;
-}
-
-/// Keeps the file's order wherever that is a valid one.
-std::vector<int> sort_operators(const Subgraph& subgraph, std::map<int, std::set<int>> waiting) {
-  std::map<int, std::vector<int>> users;
-  std::priority_queue<int, std::vector<int>, std::greater<>> ready;
-  for (const auto& [op, awaited] : waiting) {
-    for (const int producer : awaited) users[producer].push_back(op);
-    if (awaited.empty()) ready.push(op);
-  }
-  std::vector<int> order;
-  while (!ready.empty()) {
-    const int op = order.emplace_back(ready.top());
-    ready.pop();
-    waiting.erase(op);
-    for (const int user : users[op]) {
-      waiting[user].erase(op);
-      if (waiting[user].empty()) ready.push(user);
-    }
-  }
-  if (waiting.empty()) return order;
-
-  int on_cycle = waiting.begin()->first;
-  for (size_t step = 0; step < waiting.size(); ++step) on_cycle = *waiting[on_cycle].begin();
-  fail("{}: it depends on its own result, so the graph has a cycle; the model is damaged, so export it again",
-       describe(source_of(subgraph, on_cycle)));
 }
 
 }  // namespace
 
-Source source_of(const Subgraph& subgraph, int operator_index) {
-  const OperatorInfo& op = subgraph.operators[operator_index];
-  return {operator_index, printable(op.name),
-          op.outputs.empty() ? "" : printable(subgraph.tensors[op.outputs[0]].name)};
-}
-
-std::vector<int> order_operators(const Subgraph& subgraph) {
-  Selection whole{subgraph, ""};
-  for (const int tensor : subgraph.inputs) whole.inputs.push_back({tensor, {}, {}});
-  for (const int tensor : subgraph.outputs) whole.outputs.push_back({tensor, {}, {}});
-  return sort_operators(subgraph, find_dependencies(whole, true));
-}
-
-Selection select(const Model& model, const ImportOptions& options) {
-  const Signature* found = choose_signature(model, options.signature);
-  const Signature signature = found != nullptr ? *found : Signature{"main", 0, {}, {}};
-  const Subgraph& subgraph = model.subgraphs[signature.subgraph];
-
-  Selection selection{subgraph, printable(signature.key)};
-  selection.inputs = PortNamer(subgraph, signature.inputs).select(options.inputs, subgraph.inputs);
-  selection.outputs = PortNamer(subgraph, signature.outputs).select(options.outputs, subgraph.outputs);
-  require(!selection.outputs.empty(), "the model has no outputs; name some with --outputs");
-  apply_shapes(options.shapes, selection.inputs);
+std::vector<Selection> select(const Model& model, const ImportOptions& options) {
+  const std::vector<Signature> signatures = choose_signatures(model, options.signature);
   const bool whole_graph = options.inputs.empty() && options.outputs.empty();
-  selection.operators = sort_operators(subgraph, find_dependencies(selection, whole_graph));
-  return selection;
+  require(whole_graph || signatures.size() == 1, "inputs and outputs can cut only one signature, not {}; choose one",
+          signatures.size());
+  std::vector<Selection> selections;
+  for (const Signature& signature : signatures) {
+    const Subgraph& subgraph = model.subgraphs[signature.subgraph];
+    Selection& selection = selections.emplace_back(Selection{subgraph, printable(signature.key)});
+    selection.inputs = PortNamer(subgraph, signature.inputs).select(options.inputs, subgraph.inputs);
+    selection.outputs = PortNamer(subgraph, signature.outputs).select(options.outputs, subgraph.outputs);
+    require(!selection.outputs.empty() || signatures.size() > 1, "the model has no outputs; name some with --outputs");
+    const Cut cut{indices_of(selection.inputs), indices_of(selection.outputs), whole_graph};
+    selection.operators = order_operators(model, subgraph, cut);
+  }
+  apply_shapes(options.shapes, selections);
+  open_axes(options, selections);
+  return selections;
 }
 
 }  // namespace kiln::tflite

@@ -8,10 +8,10 @@ namespace kiln::tflite {
 struct SelectedTensor {
   int index;
   Port port;
-  Ints extents;  ///< Of an input: the user's shape, or else the stored one.
+  Shape shape{};  ///< Of an input: the user's shape, or else the stored one. See `declare_input_shape`.
 };
 
-/// The part of a model that the import options ask for.
+/// The part of a model that becomes one entry function.
 struct Selection {
   const Subgraph& subgraph;
   std::string name;
@@ -21,11 +21,7 @@ struct Selection {
   std::vector<int> operators{};
 };
 
-Selection select(const Model& model, const ImportOptions& options);
-
-/// The operators that a whole subgraph needs, in the order of `Selection::operators`.
-std::vector<int> order_operators(const Subgraph& subgraph);
-
-Source source_of(const Subgraph& subgraph, int operator_index);
+/// One for each signature that the options ask for.
+std::vector<Selection> select(const Model& model, const ImportOptions& options);
 
 }  // namespace kiln::tflite

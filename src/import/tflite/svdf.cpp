@@ -63,7 +63,7 @@ void lower_svdf(Operator& op) {
   const bool asymmetric = op.options.flag(asymmetric_slot);
   const int64_t filters = extent_of(op, feature_weights, 2, 0).constant();
   require(rank > 0 && filters % rank == 0, "its rank {} does not divide its {} filters", rank, filters);
-  const Sizes sizes{extent_of(op, features, 2, 0), extent_of(op, features, 2, 1), filters,
+  const Sizes sizes{extent_of(op, features, 2, 0), width_of(op, features, feature_weights), filters,
                     extent_of(op, time_weights, 2, 1), filters / rank};
   if (op.dtype(op.input()) == DType::f32) {
     op.set_output(real_svdf(op, sizes, asymmetric));

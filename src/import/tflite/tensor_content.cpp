@@ -95,7 +95,7 @@ class SparseDecoder {
 Tensor read_content(const TensorInfo& tensor) {
   if (tensor.is_external)
     unsupported("tensor {} is stored in another file; export the model as one file", quote(tensor.name));
-  const Type type = tensor.type_for(tensor.extents);
+  const Type type = tensor.stored_type();
   return in_context([&] { return "tensor " + quote(tensor.name); },
                     [&] {
                       check_type(type);
