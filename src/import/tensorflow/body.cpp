@@ -75,6 +75,11 @@ std::string Body::name_of(Edge edge) const {
   return edge.port == 0 ? name : fmt::format("{}:{}", name, edge.port);
 }
 
+Ports Body::all_results() const {
+  const Ints positions = iota(std::ssize(results));
+  return {positions.begin(), positions.end()};
+}
+
 std::vector<bool> Body::reachable() const {
   std::vector<bool> reached(steps.size());
   std::vector<size_t> pending = effects;

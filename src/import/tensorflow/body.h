@@ -73,6 +73,7 @@ struct Body {
   Edge origin(Edge edge) const;
   /// `node`, or `node:1` for a later result.
   std::string name_of(Edge edge) const;
+  Ports all_results() const;
   /// By step: whether a result or an effect depends on it.
   std::vector<bool> reachable() const;
 };

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "import/common/constants.h"
 #include "import/common/control_flow.h"
 #include "import/common/dimensions.h"
@@ -109,6 +111,11 @@ Items as_inputs_of(Builder& other, Builder& b, const Items& items) {
   return with_values(items, values);
 }
 
+bool is_blank_list(const Item& item) {
+  const auto* list = std::get_if<TensorList>(&item);
+  return list != nullptr && list->list.form.storage == ListStorage::blank;
+}
+
 class LoopTranslator {
  public:
   explicit LoopTranslator(Site& site) : site_(site) {
@@ -120,6 +127,7 @@ class LoopTranslator {
 
   Items run() {
     if (unroll()) return place(site_.inputs, carried_positions_, carried_);
+    if (std::ranges::any_of(carried_, is_blank_list)) shape_lists_by_first_pass();
     while (true) {
       try {
         const Values last =
@@ -170,6 +178,23 @@ class LoopTranslator {
       carried_ = pass(site_, joined(carried_, fixed_));
     }
     return false;
+  }
+
+  /// Later passes may read what the first one writes, so the elements' shape has to be known before they are traced.
+  void shape_lists_by_first_pass() {
+    Graph scratch = site_.graph().new_region();
+    Builder b(scratch);
+    Items first;
+    try {
+      first = pass(b, as_inputs_of(b, site_, joined(carried_, fixed_)));
+    } catch (const Error&) {
+      return;  // There may never be a first pass. If the fault is in every pass, tracing meets it again.
+    }
+    first = forms_without(b, first, bound_within(scratch));
+    for (size_t i = 0; i < first.size(); ++i) {
+      if (!is_blank_list(carried_[i]) || !std::holds_alternative<TensorList>(first[i])) continue;
+      carried_[i] = convert_items(site_, {carried_[i]}, common_forms({carried_[i]}, {first[i]}))[0];
+    }
   }
 
   Values test(Builder& b, const Values& values) {

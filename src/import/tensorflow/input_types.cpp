@@ -20,7 +20,7 @@ std::optional<InputType> type_before_cut(const Model& model, const Body& whole, 
     const Body body = upstream_of(whole, edge);
     Translator translator(model, whole);
     translator.uses_stand_ins = true;
-    item = translator.read_references(b, translator.run(b, body, {}, {0}))[0];
+    item = translator.run_outermost(b, body, {})[0];
   } catch (const Error&) {
     return std::nullopt;  // What is cut off need not be sound.
   }

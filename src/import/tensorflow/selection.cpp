@@ -13,24 +13,32 @@ namespace {
 
 using Tensors = std::vector<SelectedTensor>;
 
-/// Empty for a graph that has no signatures, or whose tensors the user names instead.
-std::string choose_signature(const Model& model, const ImportOptions& options) {
+/// One empty key stands for a graph that has no signatures, or whose tensors the user names instead.
+std::vector<std::string> choose_signatures(const Model& model, const ImportOptions& options) {
   std::vector<std::string> keys;
   for (const auto& [key, signature] : model.signatures) keys.push_back(key);
-  if (!options.signature.empty()) {
-    require(model.signatures.contains(options.signature), "there is no signature {}; {}", quote(options.signature),
-            keys.empty() ? "this model has none, so name --inputs and --outputs" : suggest(options.signature, keys));
-    return options.signature;
+  std::ranges::stable_partition(keys, [](const std::string& key) { return key == "serving_default"; });
+  const std::string& wanted = options.signature;
+  if (model.signatures.contains(wanted)) return {wanted};
+  if (wanted == "*" && !keys.empty()) return keys;
+  if (!wanted.empty() && wanted != "*") {
+    std::vector<std::string> chosen = split(wanted, ",");
+    if (chosen.empty()) chosen = {wanted};
+    for (const std::string& key : chosen) {
+      require(model.signatures.contains(key), "there is no signature {}; {}", quote(key),
+              keys.empty() ? "this model has none, so name --inputs and --outputs" : suggest(key, keys));
+      require(std::ranges::count(chosen, key) == 1, "the signature {} is listed twice", quote(key));
+    }
+    return chosen;
   }
-  if (model.signatures.contains("serving_default")) return "serving_default";
-  if (keys.size() == 1) return keys[0];
+  if (keys.size() == 1 || model.signatures.contains("serving_default")) return {keys[0]};
   if (options.outputs.empty()) {
     require(keys.empty(), "there is no signature 'serving_default', so name one with --signature; {}",
             suggest("serving_default", keys));
     require(model.format != "saved_model" || model.graph.functions.empty(),
             "the SavedModel has no signatures; save it again with tf.saved_model.save(..., signatures=...)");
   }
-  return "";
+  return {""};
 }
 
 bool is_numeric(const NodeDef& node, int64_t port) {
@@ -68,8 +76,8 @@ int64_t result_count(const Step& step) {
 
 class Selector {
  public:
-  Selector(const Model& model, const Body& whole, const ImportOptions& options)
-      : model_(model), whole_(whole), options_(options), key_(choose_signature(model, options)) {
+  Selector(const Model& model, const Body& whole, const ImportOptions& options, std::string key)
+      : model_(model), whole_(whole), options_(options), key_(std::move(key)) {
     for (size_t step = 0; step < whole.steps.size(); ++step) steps_.emplace(whole.steps[step].name, step);
   }
 
@@ -91,8 +99,16 @@ class Selector {
       const Step& step = whole_.steps[input.edge.step];
       return step.is("Placeholder") && !is_numeric(*step.node, 0);
     });
-    for (const auto& [name, shape] : options_.shapes) give_shape(selection.inputs, name, shape);
     return selection;
+  }
+
+  /// Null unless the name is that of one of the inputs.
+  SelectedTensor* find_input(Tensors& inputs, const std::string& name) const {
+    auto input = std::ranges::find(inputs, name, [](const SelectedTensor& tensor) { return tensor.port.name; });
+    if (name.empty() && inputs.size() == 1) input = inputs.begin();
+    if (const std::optional<Edge> edge = input == inputs.end() ? find_tensor(name) : std::nullopt)
+      input = std::ranges::find(inputs, *edge, &SelectedTensor::edge);
+    return input != inputs.end() ? &*input : nullptr;
   }
 
  private:
@@ -195,23 +211,12 @@ class Selector {
       const Step& step = whole_.steps[index];
       const bool is_shaped = options_.shapes.contains(step.name) || options_.shapes.contains(step.name + ":0");
       // A function's argument stays an input even if it is not used.
-      const bool is_kept = options_.outputs.empty() && stated_shape(*step.node, 0).has_rank;
+      const bool is_kept = step.node->attributes.contains("_user_specified_name") && options_.outputs.empty() &&
+                           stated_shape(*step.node, 0).has_rank;
       if (step.is("Placeholder") || (step.node->op == "PlaceholderWithDefault" && is_shaped))
         selected.push_back(at({index}, !is_kept && !is_shaped));
     }
     return selected;
-  }
-
-  void give_shape(Tensors& inputs, const std::string& name, const Shape& shape) const {
-    std::vector<std::string> names;
-    for (const SelectedTensor& input : inputs) names.push_back(input.port.name);
-    auto input = std::ranges::find(inputs, name, [](const SelectedTensor& tensor) { return tensor.port.name; });
-    if (name.empty() && inputs.size() == 1) input = inputs.begin();
-    if (const std::optional<Edge> edge = input == inputs.end() ? find_tensor(name) : std::nullopt)
-      input = std::ranges::find(inputs, *edge, &SelectedTensor::edge);
-    require(input != inputs.end(), "a shape is given for {}, which is not an input; {}", quote(name),
-            suggest(name, names));
-    input->given = shape;
   }
 
   const Model& model_;
@@ -225,8 +230,29 @@ class Selector {
 
 }  // namespace
 
-Selection select(const Model& model, const Body& whole, const ImportOptions& options) {
-  return Selector(model, whole, options).run();
+std::vector<Selection> select(const Model& model, const Body& whole, const ImportOptions& options) {
+  const std::vector<std::string> keys = choose_signatures(model, options);
+  require(keys.size() == 1 || (options.inputs.empty() && options.outputs.empty()),
+          "inputs and outputs can cut only one signature, not {}; choose one", keys.size());
+  std::vector<Selection> selections;
+  std::vector<std::string> input_names;
+  std::set<std::string> shaped;
+  for (const std::string& key : keys) {
+    Selector selector(model, whole, options, key);
+    Tensors& inputs = selections.emplace_back(selector.run()).inputs;
+    for (const SelectedTensor& input : inputs) input_names.push_back(input.port.name);
+    for (const auto& [name, shape] : options.shapes) {
+      SelectedTensor* input = selector.find_input(inputs, name);
+      if (input == nullptr) continue;
+      input->given = shape;
+      shaped.insert(name);
+    }
+  }
+  for (const auto& [name, shape] : options.shapes) {
+    require(shaped.contains(name), "a shape is given for {}, which is not an input; {}", quote(name),
+            suggest(name, input_names));
+  }
+  return selections;
 }
 
 Body selected_body(const Body& whole, const Selection& selection) {

@@ -21,8 +21,8 @@ struct Selection {
   std::vector<SelectedTensor> outputs{};
 };
 
-/// `whole` is the model's linked graph.
-Selection select(const Model& model, const Body& whole, const ImportOptions& options);
+/// One selection for each chosen signature. `whole` is the model's linked graph.
+std::vector<Selection> select(const Model& model, const Body& whole, const ImportOptions& options);
 
 /// The sorted steps between the selected tensors, whose inputs are its parameters.
 Body selected_body(const Body& whole, const Selection& selection);

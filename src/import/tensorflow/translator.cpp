@@ -40,7 +40,6 @@ void name_values(Builder& b, const Step& step, const Items& results) {
 }  // namespace
 
 Items Translator::run(Builder& b, const Body& body, const Items& arguments, const Ports& wanted) {
-  if (outermost_ == nullptr) outermost_ = &body;
   std::vector<Items> results(body.steps.size());
   const auto fetch = [&](const Edges& edges, const Ports& positions) {
     Items items(edges.size());
@@ -62,6 +61,11 @@ Items Translator::run(Builder& b, const Body& body, const Items& arguments, cons
     if (&body == outermost_) name_values(b, step, results[task.step]);
   }
   return fetch(body.results, wanted);
+}
+
+Items Translator::run_outermost(Builder& b, const Body& body, const Items& arguments) {
+  outermost_ = &body;
+  return read_references(b, run(b, body, arguments, body.all_results()));
 }
 
 Items Translator::translate(Builder& b, const Step& step, const Task& task, Items inputs) {
@@ -149,9 +153,14 @@ Items Translator::run_blind(Site& site, Causes causes) {
   Graph scratch = site.graph().new_region();
   Builder b(scratch);
   const Causes outer = std::exchange(blind_, joined(blind_, causes));
-  for (const auto& body : site.step.bodies) {
-    const bool is_condition = site.step.role == Role::loop && &body == &site.step.bodies.front();
-    causes = joined(causes, causes_of(run(b, *body, arguments, is_condition ? Ports{0} : site.task.results)));
+  try {
+    for (const auto& body : site.step.bodies) {
+      const bool is_condition = site.step.role == Role::loop && &body == &site.step.bodies.front();
+      causes = joined(causes, causes_of(run(b, *body, arguments, is_condition ? Ports{0} : site.task.results)));
+    }
+  } catch (const Error&) {
+    blind_ = outer;
+    throw;
   }
   blind_ = outer;
   return missing_results(site.task, causes);
@@ -171,7 +180,7 @@ std::optional<Tensor> Translator::evaluate(Edge edge) const {
   Translator inner(model_, whole_, level_ + 1);
   Graph graph;
   Builder b(graph);
-  const Item item = inner.read_references(b, inner.run(b, body, {}, {0}))[0];
+  const Item item = inner.run_outermost(b, body, {})[0];
   const auto* operand = std::get_if<Operand>(&item);
   return operand != nullptr ? evaluate_constant(graph, operand->value) : std::nullopt;
 }

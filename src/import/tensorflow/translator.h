@@ -27,6 +27,8 @@ class Translator {
 
   /// The body's results, of which only the wanted ones are computed. The body must outlive the translator.
   Items run(Builder& b, const Body& body, const Items& arguments, const Ports& wanted);
+  /// All results of a body that is part of the main graph, whose tensors give their names to the values.
+  Items run_outermost(Builder& b, const Body& body, const Items& arguments);
   /// For a branch or loop that cannot be emitted: finds what else blocks its bodies, and gives Missing results.
   Items run_blind(Site& site, Causes causes);
   /// The items with the values of TensorFlow 1's variables in place of those.
@@ -62,7 +64,7 @@ class Translator {
   Causes blocked_effects_;
   Causes blind_;  // Why it is not known whether the current steps run at all.
   size_t step_count_ = 0;
-  const Body* outermost_ = nullptr;  // Only its tensors have names that the model's framework knows.
+  const Body* outermost_ = nullptr;
 };
 
 /// What one tensor of the whole graph depends on, sorted, with that tensor as its result.
