@@ -90,6 +90,17 @@ std::optional<Dense> replay_convolution(Builder& b, const Node& node, const Dens
   return Dense{b.emit(Op::conv, {x.value, node.inputs[1]}, window), x.block};
 }
 
+std::optional<Dense> replay_ensure_shape(Builder& b, const Node& node, const Dense& x) {
+  Shape shape = b.shape(x.value);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const Dim wanted = b.shape(node.output())[axis];
+    if (wanted == b.shape(node.inputs[0])[axis]) continue;
+    if (axis == 0 || x.block[axis] != 1) return std::nullopt;
+    shape[axis] = wanted;
+  }
+  return Dense{b.ensure_shape(x.value, shape), x.block};
+}
+
 /// The other operands must be the same all over the batch and the cropped axes.
 std::optional<Dense> replay_elementwise(Builder& b, const Node& node, Value batched, const Dense& x) {
   Values inputs = node.inputs;
@@ -109,6 +120,7 @@ std::optional<Dense> replay(Builder& b, const Node& node, const Dense& x) {
   if (family_of(node.op) == Family::elementwise || node.op == Op::prelu || node.op == Op::elu)
     return replay_elementwise(own, node, batched, x);
   if (node.op == Op::conv && batched == node.inputs[0]) return replay_convolution(own, node, x);
+  if (node.op == Op::ensure_shape) return replay_ensure_shape(own, node, x);
   if (node.op == Op::transpose) return replay_transpose(own, node, x);
   return node.op == Op::reshape ? replay_reshape(own, node, x) : std::nullopt;
 }

@@ -53,6 +53,9 @@ std::optional<DataType> result_type(const NodeDef& node, int64_t index);
 /// The rank that the node requires of an input, such as 4 for a convolution's image.
 std::optional<int64_t> required_rank(const NodeDef& node, int64_t input);
 
+/// Whether each element of the result follows from the same element of the broadcast inputs.
+bool is_elementwise(std::string_view op);
+
 /// Whether the first result has the rank of that input, if any other inputs have no higher one.
 bool keeps_rank(const NodeDef& node, int64_t input);
 

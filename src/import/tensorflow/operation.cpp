@@ -14,7 +14,7 @@ bool repeats_operands(std::string_view name, const Attribute& value) {
   const auto* list = std::get_if<AttributeList>(&value);
   const bool holds_types = std::holds_alternative<DataType>(value) ||
                            (list != nullptr && list->integers.empty() && list->reals.empty() && list->strings.empty());
-  return name == "N" || (name.starts_with('T') && holds_types);
+  return name == "N" || ((name.starts_with('T') || name == "Index") && holds_types);
 }
 
 }  // namespace

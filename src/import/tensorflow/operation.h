@@ -40,7 +40,7 @@ class NodeAttributes {
   /// For attributes that change no answer.
   void ignore(std::initializer_list<std::string_view> names);
   /// Throws Unsupported if an attribute was neither read nor ignored. Exempt are those that start with `_`, and those
-  /// that only repeat the operands' types or number: `N`, and types whose names start with `T`.
+  /// that only repeat the operands' types or number: `N`, `Index`, and types whose names start with `T`.
   void check_all_read() const;
 
  private:

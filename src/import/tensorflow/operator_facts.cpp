@@ -129,7 +129,7 @@ struct Ranks {
 constexpr Ranks kRanks[] = {
     {"AvgPool BatchNormWithGlobalNormalization BatchToSpace Conv2D DepthToSpace DepthwiseConv2dNative Dilation2D "
      "ExtractImagePatches FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 LRN MaxPool MaxPoolV2 MaxPoolWithArgmax "
-     "SpaceToBatch SpaceToDepth",
+     "SpaceToBatch SpaceToDepth FusedPadConv2D FusedResizeAndPadConv2D",
      {4, kOpen, kOpen, kOpen}},
     {"ResizeArea ResizeBicubic ResizeBilinear ResizeNearestNeighbor ScaleAndTranslate", {4, 1, 1, 1}},
     {"AvgPool3D Conv3D MaxPool3D", {5, 5, kOpen, kOpen}},
@@ -167,9 +167,8 @@ constexpr std::string_view kElementwise =
     "ClipByValue Complex ComplexAbs Conj Cos Cosh Div DivNoNan Elu Equal Erf Erfc Exp Expm1 Floor FloorDiv FloorMod "
     "Greater GreaterEqual Imag Inv Invert IsFinite IsInf IsNan LeakyRelu LeftShift Less LessEqual Log Log1p LogicalAnd "
     "LogicalNot LogicalOr Maximum Minimum Mod Mul MulNoNan Neg NotEqual Pow Real RealDiv Reciprocal Relu Relu6 "
-    "RightShift Rint Round Rsqrt Select SelectV2 Selu Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Square "
-    "SquaredDifference Sub Tan Tanh TruncateDiv TruncateMod Xdivy Xlog1py Xlogy BatchMatMul BatchMatMulV2 "
-    "BatchMatMulV3";
+    "RightShift Rint Round Rsqrt SelectV2 Selu Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Square SquaredDifference "
+    "Sub Tan Tanh TruncateDiv TruncateMod Xdivy Xlog1py Xlogy";
 
 constexpr std::string_view kShapedLikeFirstInput =
     "BatchToSpaceND BiasAdd CheckNumerics Cumprod Cumsum EnsureShape FFT FFT2D FFT3D FakeQuantWithMinMaxArgs "
@@ -223,13 +222,16 @@ std::optional<int64_t> required_rank(const NodeDef& node, int64_t input) {
   return rank_from_attributes(node, input);
 }
 
+bool is_elementwise(std::string_view op) { return is_among(op, kElementwise); }
+
 bool keeps_rank(const NodeDef& node, int64_t input) {
   if (node.op == "ConcatV2") {
     const auto* count = find_attribute<int64_t>(node, "N");
     return count != nullptr && input < *count;
   }
   if (node.op == "Concat" || node.op == "Split") return input > 0;
-  return is_among(node.op, kElementwise) || (input == 0 && is_among(node.op, kShapedLikeFirstInput));
+  return is_elementwise(node.op) || is_among(node.op, "BatchMatMul BatchMatMulV2 BatchMatMulV3 Select") ||
+         (input == 0 && is_among(node.op, kShapedLikeFirstInput));
 }
 
 }  // namespace kiln::tensorflow

@@ -40,6 +40,23 @@ void conv_2d(Operation& op) {
       layout.from_channels_last(convolve(op, layout, layout.to_channels_last(op.ranked(0, 4, "input")), op.input(1))));
 }
 
+/// What `optimize_for_inference` makes of a convolution after a mirror pad, and perhaps a resize before that.
+template <bool Resizes>
+void fused_conv_2d(Operation& op) {
+  const size_t filter = op.input_count() - 1;
+  filter_extents(op, filter, 4);
+  Value image = op.ranked(0, 4, "input");
+  if (Resizes) {
+    const bool aligns_corners = op.attributes.flag("resize_align_corners", false);
+    image = op.emit(
+        Op::resize, {image},
+        ResizeAttrs{op.sizes(1, "size"), aligns_corners ? Coordinates::align_corners : Coordinates::asymmetric});
+  }
+  const auto [before, after] = op.margins(filter - 1, 4, "paddings");
+  image = mirror_pad(op, image, before, after, op.attributes.choice("mode", {"REFLECT", "SYMMETRIC"}) == 1);
+  op.give(convolve(op, Layout(op), image, op.input(filter)));
+}
+
 void depthwise_conv(Operation& op) {
   const Layout layout(op);
   const Ints f = filter_extents(op, 1, 4);
@@ -129,6 +146,8 @@ constexpr Lowering kLowerings[] = {
     {"Conv3DBackpropInputV2", 3, conv_3d_transposed},
     {"DepthwiseConv2dNative", 2, depthwise_conv},
     {"DepthwiseConv2dNativeBackpropInput", 3, depthwise_conv_transposed},
+    {"FusedPadConv2D", 3, fused_conv_2d<false>},
+    {"FusedResizeAndPadConv2D", 4, fused_conv_2d<true>},
 };
 
 }  // namespace

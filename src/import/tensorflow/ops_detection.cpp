@@ -38,7 +38,7 @@ void suppress(Operation& op) {
   const bool is_padded = Version >= 4 && op.attributes.flag("pad_to_max_output_size", false);
   const Dim room = is_padded ? wanted : min(wanted, op.shape(scores)[0]);
   const Values results = op.emit_all(Op::suppress_boxes, {boxes, scores, limit, least_score, sigma}, CountAttrs{room});
-  const Dim kept = is_padded ? room : to_count(op, results[2], room);
+  const Dim kept = is_padded || room == 0 ? room : to_count(op, results[2], room);
   op.give(op.slice(results[0], 0, 0, kept));
   if (Version >= 5) op.give(op.slice(results[1], 0, 0, kept));
   if (Version >= 4) op.give(results[2]);

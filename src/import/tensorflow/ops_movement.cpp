@@ -111,7 +111,6 @@ void slice(Operation& op) {
 }
 
 StridedSlice read_strided_slice(Operation& op) {
-  op.attributes.ignore({"Index"});
   const auto mask = [&](std::string_view name) { return static_cast<uint32_t>(op.attributes.integer(name, 0)); };
   return {to_signed_dims(op, op.input(1)),
           to_signed_dims(op, op.input(2)),

@@ -11,9 +11,24 @@ namespace {
 /// Each tap becomes nodes of its own.
 constexpr int64_t kMostTaps = 1024;
 
+/// The largest of each `count` neighbouring channels.
+Value pool_channels(Builder& b, Value image, int64_t count) {
+  const Shape s = b.shape(image);
+  const Dim groups = floor_div(s[3], count);
+  return b.reshape(b.reduce(Op::reduce_max, b.reshape(image, {s[0], s[1], s[2], groups, count}), {4}),
+                   {s[0], s[1], s[2], groups});
+}
+
 void give_pool(Operation& op, Op kind, const Ints& size, const Ints& strides) {
   const Layout layout(op);
   const Value image = layout.to_channels_last(op.ranked(0, 4, "input"));
+  const Shape extents = layout.channels_last(to_shape(size));
+  if (kind == Op::max_pool && size == strides && extents.size() == 4 && extents == Shape{1, 1, 1, extents[3]}) {
+    WindowAttrs point;
+    read_padding(op, layout, point, op.shape(image));
+    op.give(layout.from_channels_last(pool_channels(op, op.emit(kind, {image}, point), extents[3].constant())));
+    return;
+  }
   WindowAttrs window{layout.spatial(size, 2, "window sizes"), layout.spatial(strides, 2, "strides")};
   read_padding(op, layout, window, op.shape(image));
   op.give(layout.from_channels_last(op.emit(kind, {image}, window)));

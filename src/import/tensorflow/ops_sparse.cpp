@@ -64,7 +64,6 @@ void fill_empty_rows(Operation& op) {
       op.concat({op.ensure_shape(op.input(1), {entries}), op.broadcast(op.single(3, "default value"), {added})}, 0);
   const Value keys = op.apply(Op::neg, {column(op, all_indices, 0)});
   const Value by_row = op.emit_all(Op::top_k, {keys}, CountAttrs{op.shape(keys)[0]})[1];
-  // With no row to fill, TensorFlow still sorts by row, and keeps the order within each.
   op.give(op.gather(all_indices, by_row, 0));
   op.give(op.gather(all_values, by_row, 0));
   op.give(is_empty);
