@@ -16,7 +16,7 @@ GENERATOR = KILN.parents[2] / "operators_page"
 
 def rows(heading):
     """The operators and the other cells of each row of the table under a heading."""
-    section = PAGE.split(f"## {heading}\n")[1].split("\n## ")[0]
+    section = PAGE.split(f"## {heading}\n")[1].split("\n#")[0]
     cells = [line.strip("| ").split(" | ") for line in section.splitlines() if line.startswith("| `")]
     return [(re.findall(r"`(\w+)`", names), rest) for names, *rest in cells]
 
