@@ -65,6 +65,14 @@ bool looks_like_output(const Body& whole, const Step& step) {
   });
 }
 
+/// Whether a placeholder is one that callers expect to feed even if it is not used, as a function's argument is.
+bool looks_like_argument(const Step& step) {
+  // Freezing leaves these in place of the loop values that it prunes.
+  if (step.name.starts_with("unused_control_flow_input")) return false;
+  return stated_shape(*step.node, 0).has_rank &&
+         (!step.has_users || step.node->attributes.contains("_user_specified_name"));
+}
+
 int64_t result_count(const Step& step) {
   if (step.role == Role::forward) return step.node->op == "Print" ? 1 : std::ssize(step.inputs);
   if (!step.bodies.empty()) return std::ssize(step.bodies.back()->results);
@@ -210,9 +218,7 @@ class Selector {
     for (size_t index = 0; index < model_.graph.nodes.size(); ++index) {
       const Step& step = whole_.steps[index];
       const bool is_shaped = options_.shapes.contains(step.name) || options_.shapes.contains(step.name + ":0");
-      // A function's argument stays an input even if it is not used.
-      const bool is_kept = step.node->attributes.contains("_user_specified_name") && options_.outputs.empty() &&
-                           stated_shape(*step.node, 0).has_rank;
+      const bool is_kept = options_.outputs.empty() && looks_like_argument(step);
       if (step.is("Placeholder") || (step.node->op == "PlaceholderWithDefault" && is_shaped))
         selected.push_back(at({index}, !is_kept && !is_shaped));
     }

@@ -14,17 +14,17 @@ std::string text_attribute(const NodeDef& node, std::string_view name) {
 }
 
 /// Nodes that have the same shared name are one variable. This gives the one that stands for them all.
-const NodeDef& owner_of(const Model& model, const NodeDef& node) {
-  const std::string shared = text_attribute(node, "shared_name");
-  if (shared.empty() || model.variables.contains(node.name)) return node;
+const NodeDef* owner_of(const Model& model, const NodeDef* node) {
+  const std::string shared = text_attribute(*node, "shared_name");
+  if (shared.empty() || model.variables.contains(node->name)) return node;
   const NodeDef* owner = nullptr;
   for (const NodeDef& other : model.graph.nodes) {
     if (!is_variable(other) || text_attribute(other, "shared_name") != shared ||
-        text_attribute(other, "container") != text_attribute(node, "container"))
+        text_attribute(other, "container") != text_attribute(*node, "container"))
       continue;
     if (owner == nullptr || model.variables.contains(other.name)) owner = &other;
   }
-  return owner != nullptr ? *owner : node;
+  return owner != nullptr ? owner : node;
 }
 
 const NodeDef* assigned_variable(const Body& body, const Step& step) {
@@ -54,7 +54,7 @@ std::optional<Edge> find_initial_value(const Model& model, const Body& whole, co
 }  // namespace
 
 size_t Variables::find(const Step& declaration) {
-  const NodeDef& owner = owner_of(translator_.model(), *declaration.node);
+  const NodeDef& owner = *owner_of(translator_.model(), declaration.node);
   if (!numbers_.contains(&owner)) {
     variables_.push_back(load(declaration, owner));
     numbers_[&owner] = variables_.size() - 1;
