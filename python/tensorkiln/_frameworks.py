@@ -133,6 +133,16 @@ class TensorFlow:
         return session
 
 
+def tensorflow_inputs(source: Source) -> list[str]:
+    """The names of a TensorFlow model's inputs, in the compiled model's order."""
+    meta_graph, _ = _read_meta_graph(source)
+    if "tensorkiln_inputs" in meta_graph.collection_def:
+        return list(meta_graph.collection_def["tensorkiln_inputs"].node_list.value)
+    if "serving_default" in meta_graph.signature_def:
+        return sorted(meta_graph.signature_def["serving_default"].inputs)
+    return [node.name for node in meta_graph.graph_def.node if node.op == "Placeholder"]
+
+
 def _content(source: Source) -> bytes:
     return _model_file(source).read_bytes() if source.is_path else source.content
 

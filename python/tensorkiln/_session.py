@@ -34,8 +34,8 @@ class Session:
             path = encode_path(library, "a session takes the result of tensorkiln.compile, or the path of a .so")
             self._name = os.fsdecode(path)
             self._native = _native.Session(path, int(threads))
-        self._signatures = read_signatures(json.loads(self._native.summary()))
-        self._entries = list(self._signatures.values())
+        self._signatures: dict[str, Signature] = read_signatures(json.loads(self._native.summary()))
+        self._entries: list[Signature] = list(self._signatures.values())
         for entry in self._entries:
             self._native.bind(*([(port.name, port.dtype) for port in ports] for ports in (entry.inputs, entry.outputs)))
 

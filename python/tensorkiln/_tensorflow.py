@@ -21,9 +21,10 @@ def is_spec(value: object) -> bool:
 
 def describe(model: Any) -> str:
     """What errors call the model."""
+    kind = type(model).__name__
     names = (getattr(model, key, None) for key in ("__name__", "name"))
-    name = next((name for name in names if isinstance(name, str)), "")
-    return f"<{type(model).__name__} {name}>" if name else f"<{type(model).__name__}>"
+    name = next((name for name in names if isinstance(name, str) and name != kind), "")
+    return f"<{kind} {name}>" if name else f"<{kind}>"
 
 
 def serialize(model: Any, shapes: Mapping[str, Any]) -> bytes:
@@ -143,6 +144,8 @@ def _to_meta_graph(functions: Mapping[str, Any]) -> Any:
             zip((value.op.name for value in function.inputs[count:]), function.captured_inputs, strict=True)
         )
         for node in own.node:
+            if node.op == "VariableV2":
+                raise UnsupportedError("its variables are TensorFlow 1's; give the path of the SavedModel instead")
             if node.name in captures:
                 value = captures[node.name]
                 if id(value) not in captured:

@@ -1,5 +1,6 @@
 """One call for test suites: does the compiled model give its framework's answers?"""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from tensorkiln import _native, _tensorflow
 from tensorkiln._compile import Model, Source, check, compile, encode_options, read_source
 from tensorkiln._errors import Error
-from tensorkiln._frameworks import LiteRT, TensorFlow
+from tensorkiln._frameworks import LiteRT, TensorFlow, tensorflow_inputs
 from tensorkiln._ports import TensorInfo, as_stored, fit_feeds, has_shape, list_feeds, numpy_dtype, read_signature
 from tensorkiln._session import Feeds, Session
 
@@ -110,8 +111,11 @@ def _fit_options(source: Source, inputs: Feeds, options: dict[str, Any]) -> dict
     named = dict(inputs) if isinstance(inputs, Mapping) else {}
     try:
         report = check(source, **options)
-    except Error:  # Perhaps an input's rank is unknown.
-        shaped = named or ({"": _values(inputs)[0]} if len(_values(inputs)) == 1 else {})
+    except Error:  # Perhaps an input's rank is unknown. If it is something else, compiling will say so.
+        values = _values(inputs)
+        shaped = named or ({"": values[0]} if len(values) == 1 else {})
+        with contextlib.suppress(ImportError, OSError, ValueError):
+            shaped = shaped or dict(zip(tensorflow_inputs(source), values, strict=True))
         return options | {"inputs": list(named), "shapes": {name: np.shape(value) for name, value in shaped.items()}}
     ports = read_signature(report).inputs
     if "inputs" not in options and not named.keys() <= {name for port in ports for name in (port.name, port.alias)}:

@@ -125,10 +125,11 @@ class Feeds {
   Ints usual_extents(size_t index) const {
     constexpr int64_t kUsualExtent = 64;
     const Shape& shape = shapes_.type(index).shape;
+    const bool is_one_picture = shape.size() == 3 && shape.back() == 3;
     Ints extents;
     for (const Dim& dim : shape) {
       const int64_t high = dim.is_constant() ? dim.constant() : shapes_.bounds(*dim.as_symbol()).high;
-      const bool is_batch = extents.empty() && shape.size() > 1 && !(shape.size() == 3 && shape.back() == 3);
+      const bool is_batch = extents.empty() && shape.size() > 1 && !is_one_picture;
       extents.push_back(high < kLargestSymbol ? high : is_batch ? 1 : kUsualExtent);
     }
     return extents;

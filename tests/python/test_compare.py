@@ -37,6 +37,9 @@ def test_agreement_returns_the_outputs(saved, executor):
 def test_each_kind_of_model(tmp_path):
     untraced = tf.function(lambda x, count: tf.tile(x, [count, 1]))
     assert compare(untraced, [X, np.int32(2)])["output_0"].shape == (8, 3)
+    unranked = tf.function(lambda b, a: b - a).get_concrete_function(tf.TensorSpec(None), tf.TensorSpec(None))
+    for model in (unranked, unranked.graph.as_graph_def()):
+        np.testing.assert_array_equal(*compare(model, [X, X[0]]).values(), X - X[0])
     assert compare(Layers(), X)["y"].shape == (4, 3)
     with tf.Graph().as_default() as graph:
         tf.negative(tf.exp(tf.compat.v1.placeholder(tf.float32, name="x"), name="middle"), name="y")

@@ -110,7 +110,7 @@ void for_each_entry(const Bytes& block, const Visit& visit) {
 uint32_t masked_crc32c(std::string_view content) {
   uint32_t crc = ~0U;
   for (; content.size() >= 8; content.remove_prefix(8)) {
-    const uint64_t word = little_endian({content.data(), 8}) ^ crc;
+    const uint64_t word = little_endian(content.substr(0, 8)) ^ crc;
     crc = 0;
     for (size_t i = 0; i < 8; ++i) crc ^= kCrcTables[7 - i][(word >> (8 * i)) & 0xffU];
   }

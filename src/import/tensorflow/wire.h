@@ -12,7 +12,8 @@ namespace kiln::tensorflow {
 /// Walks the fields of one message. Malformed bytes, or a field of another form than is asked for, throw Error.
 class Fields {
  public:
-  explicit Fields(Bytes message) : message_(std::move(message)), reader_(message_.text().data(), message_.size()) {}
+  explicit Fields(Bytes message)
+      : message_(std::move(message)), reader_(reinterpret_cast<const char*>(message_.data()), message_.size()) {}
 
   /// Moves to the next field, whether or not this one was read.
   bool next();
