@@ -1,9 +1,10 @@
-"""Writes full-size networks from keras.applications, with random weights, as TFLite files."""
+"""Writes full-size networks from keras.applications, with random weights, as TFLite files or SavedModels."""
 
 import argparse
 import contextlib
 import io
 import os
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,10 @@ ARCHITECTURES = {
 }
 INT8 = "_int8"
 NETWORKS = [*ARCHITECTURES, *(name + INT8 for name in ARCHITECTURES)]
+SAVED = "_saved_model"
+DYNAMIC = "_dynamic"
+SAVED_MODELS = [name + SAVED + shapes for name in (*ARCHITECTURES, "lstm") for shapes in ("", DYNAMIC)]
+LSTM_UNITS, LSTM_STEPS, LSTM_FEATURES = 128, 100, 128
 
 
 def random_images(count: int, side: int, seed: int) -> NDArray[np.float32]:
@@ -44,6 +49,36 @@ def build(name: str) -> Any:
     return model
 
 
+def build_lstm() -> Any:
+    import keras
+
+    keras.utils.set_random_seed(0)
+    steps = keras.Input((LSTM_STEPS, LSTM_FEATURES), batch_size=1)
+    return keras.Model(steps, keras.layers.LSTM(LSTM_UNITS)(steps))
+
+
+def with_open_shapes(model: Any) -> Any:
+    """The same weights, for any batch and any extents but the last."""
+    import keras
+
+    *open_axes, features = model.input_shape[1:]
+    opened = keras.Input((*(None for _ in open_axes), features))
+    clone = keras.models.clone_model(model, keras.tree.map_structure(lambda _: opened, model.input))
+    clone.set_weights(model.get_weights())
+    return clone
+
+
+def export(name: str, folder: Path) -> None:
+    import tensorflow as tf
+
+    architecture = name.partition(SAVED)[0]
+    model = build_lstm() if architecture == "lstm" else build(architecture)
+    if name.endswith(DYNAMIC):
+        model = with_open_shapes(model)
+    shutil.rmtree(folder, ignore_errors=True)
+    model.export(str(folder), verbose=False, input_signature=[tf.TensorSpec(model.input_shape, name="input")])
+
+
 def convert(model: Any, quantize: bool) -> bytes:
     import tensorflow as tf
 
@@ -59,12 +94,15 @@ def convert(model: Any, quantize: bool) -> bytes:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=NETWORKS)
+    parser.add_argument("name", choices=NETWORKS + SAVED_MODELS)
     parser.add_argument("output", type=Path)
     arguments = parser.parse_args()
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
     partial = arguments.output.with_suffix(".partial")
-    partial.write_bytes(convert(build(arguments.name.removesuffix(INT8)), arguments.name.endswith(INT8)))
+    if arguments.name in SAVED_MODELS:
+        export(arguments.name, partial)
+    else:
+        partial.write_bytes(convert(build(arguments.name.removesuffix(INT8)), arguments.name.endswith(INT8)))
     partial.replace(arguments.output)
 
 

@@ -1,6 +1,7 @@
 """Races Tensorkiln against LiteRT with XNNPACK: checks the outputs, then times the two in turn.
 
 A ratio is LiteRT's median time over Tensorkiln's, so above 1 is a win. Run it on an otherwise idle machine.
+For SavedModels, see `./dev bench tensorflow --help`.
 """
 
 import argparse
@@ -21,7 +22,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from numpy.typing import NDArray
 
 import tensorkiln as tk
-from make_models import ARCHITECTURES, NETWORKS
+from make_models import ARCHITECTURES, NETWORKS, SAVED_MODELS
 
 Arrays = list[NDArray[Any]]
 
@@ -68,9 +69,9 @@ class Peer:
 
 
 def find_model(name: str) -> Path:
-    if name not in NETWORKS:
+    if name not in NETWORKS + SAVED_MODELS:
         return Path(name) if Path(name).exists() else PUBLIC_MODELS / f"{name}.tflite"
-    path = MADE_MODELS / f"{name}.tflite"
+    path = MADE_MODELS / (name if name in SAVED_MODELS else f"{name}.tflite")
     if not path.exists():
         print(f"making {name} ...", file=sys.stderr, flush=True)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -80,12 +81,16 @@ def find_model(name: str) -> Path:
     return path
 
 
+def usual_shape(port: tk.TensorInfo) -> tuple[int, ...]:
+    return tuple(size if isinstance(size, int) else 1 for size in port.shape)
+
+
 def make_inputs(session: tk.Session, seed: int) -> Arrays:
     """Noise, the fainter the higher the seed, since a trained network may answer all noise of one strength alike."""
     random = np.random.default_rng(seed)
     inputs = []
     for port in session.inputs:
-        noise = random.uniform(-1, 1, port.shape) / (1 + seed)
+        noise = random.uniform(-1, 1, usual_shape(port)) / (1 + seed)
         if port.dtype.kind != "f":
             limits = np.iinfo(port.dtype)
             noise = np.interp(noise, (-1, 1), (limits.min, limits.max))
