@@ -83,7 +83,7 @@ def compile(
         executor: `static` or `dynamic`, to force one. By default it is static wherever the model allows.
         inputs: Tensors to start from, in place of the model's inputs.
         outputs: Tensors to stop at, in place of the model's outputs.
-        signature: The signature to compile, in place of the default. For TFLite, also a list of them or `*` for all.
+        signature: The signature to compile, in place of the default. Also a list of them, or `*` for all.
         custom_ops: Your C functions, by the name of the custom operator that each computes: `FILE:FUNCTION` with
             a `.o`, `.a` or `.so`, or only `FUNCTION` for a library that you save and link yourself.
         opt_level: From 0, which runs no optional pass, to 3, which runs all.
