@@ -53,6 +53,19 @@ void require_alike(const Type& a, const Type& b, std::string_view what, size_t i
   }
 }
 
+/// Whether there were any.
+bool open_empty_axes(Graph& graph, std::vector<Type>& types) {
+  bool any = false;
+  for (Type& type : types) {
+    for (Dim& dim : type.shape) {
+      if (dim != 0) continue;
+      dim = graph.fresh_symbol();
+      any = true;
+    }
+  }
+  return any;
+}
+
 }  // namespace
 
 Values branch(Builder& b, Value condition, const Values& arguments, const RegionBody& if_true,
@@ -88,7 +101,13 @@ Values loop(Builder& b, const Values& carried, const Values& fixed, const Region
   std::vector<Type> types = initial;
   std::vector<Graph> regions(2);
   for (bool settled = false; !settled;) {
-    regions[1] = trace(b, types, fixed, body);
+    try {
+      regions[1] = trace(b, types, fixed, body);
+    } catch (const Error&) {
+      // A value that starts empty is there to grow, and the body may hold a branch that reads it once it has.
+      if (!open_empty_axes(b.graph(), types)) throw;
+      continue;
+    }
     const std::vector<Type> next = regions[1].types(regions[1].outputs());
     require(next.size() == types.size(), "the loop carries {} values, but its body gives {}", types.size(),
             next.size());
