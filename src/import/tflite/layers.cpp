@@ -22,6 +22,15 @@ bool asks_int32_sums(Operator& op, int slot) {
   return op.options.choice(slot) == kInt32TypeCode;
 }
 
+Value read_filter(Operator& op) {
+  op.image(1);
+  const Value filter = op.fixed_input(1);
+  if (!is_static(op.shape(filter)))
+    unsupported("its filter is {}, but must have a static shape; fix the inputs' shapes with --shape",
+                to_string(op.shape(filter)));
+  return filter;
+}
+
 /// `usual_groups` serves if the model does not say how many channels there are. The run then checks them.
 Layer read_convolution(Operator& op, Value filter, int activation_slot, int64_t usual_groups) {
   const Value image = op.image();
@@ -57,7 +66,7 @@ bool read_same_padding(Operator& op) {
 }
 
 Layer read_conv(Operator& op) {
-  Layer layer = read_convolution(op, op.image(1), 3, 1);
+  Layer layer = read_convolution(op, read_filter(op), 3, 1);
   layer.asks_int32_sums = asks_int32_sums(op, 6);
   return layer;
 }
@@ -65,7 +74,7 @@ Layer read_conv(Operator& op) {
 Layer read_depthwise_conv(Operator& op) {
   // Where the shapes give the depth multiplier, LiteRT too goes by them.
   const int64_t multiplier = std::max<int64_t>(op.options.integer(3), 1);
-  const Value filter = op.image(1);
+  const Value filter = read_filter(op);
   require(op.shape(filter)[0] == 1, "its filter must be [1, height, width, channels], not {}",
           to_string(op.shape(filter)));
   Layer layer =
@@ -78,7 +87,8 @@ Layer read_depthwise_conv(Operator& op) {
 Layer read_transpose_conv(Operator& op) {
   const Shape result = op.sizes(0, "output shape");
   require(result.size() == 4, "its output shape must have 4 entries, not {}", result.size());
-  const Ints filter = op.type(op.image(1)).extents();
+  const Value weights = read_filter(op);
+  const Ints filter = op.type(weights).extents();
   const Value image = op.image(2);
   const Shape given = {op.shape(image)[0], result[1], result[2], filter[0]};
   require_equal(
@@ -90,7 +100,7 @@ Layer read_transpose_conv(Operator& op) {
     const Dim full = (op.shape(image)[axis + 1] - 1) * window.strides[axis] + window.size[axis];
     window.pad_after[axis] = full - window.pad_before[axis] - result[axis + 1];
   }
-  return {.contraction = {Op::conv_transpose, image, op.input(1), window},
+  return {.contraction = {Op::conv_transpose, image, weights, window},
           .bias = read_bias(op, 3, filter[0]),
           .activation_slot = 3,
           .input_index = 2,

@@ -71,6 +71,16 @@ Values Operator::inputs(size_t least) {
   return values;
 }
 
+Value Operator::fixed_input(size_t index) {
+  const Value value = input(index);
+  const TensorInfo& stored = input_info(index);
+  Shape fixed = shape(value);
+  for (size_t axis = 0; axis < fixed.size() && fixed.size() == stored.extents.size(); ++axis) {
+    if (!fixed[axis].is_constant() && !stored.is_open(axis)) fixed[axis] = stored.extents[axis];
+  }
+  return ensure_shape(value, fixed);
+}
+
 Value Operator::image(size_t index) {
   const Value value = input(index);
   require(rank(value) == 4, "tensor {} must have 4 axes, but is {}", quote(input_info(index).name),
@@ -100,7 +110,7 @@ int64_t Operator::integer(size_t index, std::string_view role) {
 }
 
 Value Operator::integer_input(size_t index, std::string_view role) {
-  const Value value = input(index);
+  const Value value = fixed_input(index);
   require(is_integer(dtype(value)), "its {} must be integers, not {}", role, name_of(dtype(value)));
   return value;
 }

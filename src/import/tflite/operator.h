@@ -68,6 +68,9 @@ class Operator : public Builder {
   Value input(size_t index = 0);
   /// There must be at least `least`.
   Values inputs(size_t least = 1);
+  /// An input whose shape must be static, such as a filter. An extent that only the run knows is taken to be the stored
+  /// one, unless the model leaves it open, and the run checks it.
+  Value fixed_input(size_t index);
   /// Input 0, which must be [batch, height, width, channels].
   Value image(size_t index = 0);
 

@@ -9,6 +9,7 @@
 #include "import/common/scatter.h"
 #include "import/common/selection.h"
 #include "import/tflite/lowerings.h"
+#include "ir/infer.h"
 #include "support/text.h"
 
 namespace kiln::tflite {
@@ -80,8 +81,8 @@ void lower_sparse_to_dense(Operator& op) {
 
 void segment_sum(Operator& op) {
   const std::string failure = "its segment ids must be a vector that ascends from 0 or more";
-  const Value ids = op.integer_input(1, "segment ids");
-  require(op.rank(ids) == 1, "{}", failure);
+  const Value ids = op.input(1);
+  require(op.rank(ids) == 1 && is_integer(op.dtype(ids)), "{}", failure);
   const Value from_zero = op.emit(Op::pad, {ids}, PadAttrs{{1}, {0}});
   const Value ascends = op.apply(Op::less_equal, {op.slice(from_zero, 0, 0, op.shape(ids)[0]), ids});
   const std::optional<Tensor> known = evaluate_constant(op.graph(), ascends);
@@ -134,10 +135,29 @@ double empty_segment(Update update, DType dtype) {
   return update == Update::mul ? 1 : 0;
 }
 
+/// For an einsum, converters merge axes by multiplying the segments of a shape. Those extents should stay known.
+std::optional<Shape> merged_extents(Operator& op, Dim count) {
+  const std::optional<Shape> extents = op.rank(op.input()) == 1 ? known_dims(op.graph(), op.input()) : std::nullopt;
+  if (!extents || is_static(*extents) || op.shape(op.input(1)) != op.shape(op.input())) return std::nullopt;
+  const std::optional<Tensor> ids = evaluate_constant(op.graph(), op.input(1));
+  if (!ids || !count.is_constant() || count.constant() < 0 || count.constant() > kMaxRank) return std::nullopt;
+  Shape products(count.constant(), 1);
+  for (int64_t i = 0; i < ids->size(); ++i) {
+    const int64_t id = ids->integer(i);
+    if (id >= std::ssize(products)) return std::nullopt;
+    if (id >= 0) products[id] = products[id] * (*extents)[i];
+  }
+  return products;
+}
+
 template <Update Kind>
 void unsorted_segments(Operator& op) {
   const Value data = op.input();
   const Dim count = op.size(2, "number of segments");
+  if (const std::optional<Shape> merged = Kind == Update::mul ? merged_extents(op, count) : std::nullopt) {
+    op.set_output(vector_of(op, *merged, op.dtype(data)));
+    return;
+  }
   op.set_output(reduce_segments(op, data, op.input(1), count, Kind, empty_segment(Kind, op.dtype(data))));
 }
 
