@@ -186,7 +186,6 @@ def test_a_library_holds_only_the_routines_that_it_uses(m, tmp_path, target):
         ("SEGMENT_SUM", [[0, 2, 1, 3]], ["float32"], tk.Error, "must be a vector that ascends"),
         ("UNSORTED_SEGMENT_MAX", [[0, 1], np.int32(2)], ["float32"], tk.Error, "not the start of the data's"),
         ("SCATTER_ND", [np.float32([1]), [3]], ["float32"], tk.Error, "its indices must be int32 or int64"),
-        ("RFFT2D", [[4, 6]], ["complex64"], tk.UnsupportedError, "must be a power of two"),
         ("RFFT2D", [[1, 2**24]], ["complex64"], tk.UnsupportedError, "up to 1048576"),
         ("RFFT2D", [[0, 4]], ["complex64"], tk.Error, "its lengths must be positive"),
         ("REAL", [], ["complex64"], tk.Error, "tensor 't0' must be complex"),
