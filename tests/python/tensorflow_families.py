@@ -48,6 +48,8 @@ def logic(n):
         case("Equal", Fixed(floats(2)), Fixed(floats(3)), incompatible_shape_error=False),
         case("ApproximateEqual", x, x + f32([0, 1, 2e-6, -2e-5])),
         case("LogicalNot", flags),
+        case("PopulationCount", whole),
+        *[case("ToBool", operand) for operand in (x, f32(0), f32(-2))],
         case("Invert", whole),
         case("Invert", whole.astype(np.uint8)),
         *each("CheckNumerics CheckNumericsV2", x, message="x"),
@@ -237,6 +239,7 @@ def matrices(n):
         case("MatrixDiagV3", x, -1, Size(-1), Size(6), f32(7)),
         case("MatrixDiagPartV2", wide, [-1, 2], f32(7)),
         case("MatrixSetDiagV2", wide, floats(n, 2), -1),
+        case("Cross", floats(n, 3), floats(n, 3)),
         case("Diag", floats(n + 1, 2)),
         case("DiagPart", floats(n + 1, 2, n + 1, 2)),
     ]
@@ -384,6 +387,7 @@ def scatters(n):
         *each("SparseSegmentSumWithNumSegments SparseSegmentMeanWithNumSegments", x, picks, ids, Size(8)),
         case("SparseSegmentSqrtNWithNumSegments", x, picks, ids, Size(8)),
         *[case("Bincount", counted.ravel(), Size(5), weights) for weights in (none, floats(7 * n))],
+        case("HistogramFixedWidth", data, f32([-1, 1.5]), Size(4)),
         case("DenseBincount", counted, Size(5), floats(n, 7)),
         case("DenseBincount", counted.ravel(), Size(9), none, binary_output=True),
     ]
@@ -416,6 +420,7 @@ def images(n):
         case("CropAndResize", image, boxes, owners, Size([4, 7]), extrapolation_value=3.0),
         case("CropAndResize", image, boxes, owners, Size([1, 3]), method="nearest"),
         case("AdjustContrastv2", image, f32(1.5)),
+        *each("HSVToRGB RGBToHSV", integers(20 * n, 3, low=0, high=4, dtype=f32) / 3),
         *[
             case("ScaleAndTranslate", image, size, f32([1.3, 0.6]), f32([0.4, 0]), kernel_type=kernel, antialias=i != 2)
             for i, kernel in enumerate(kernels)
@@ -462,7 +467,18 @@ def fake_quantization(n):
 
         return like
 
+    def Dequantize(stored, low, high, **attributes):  # noqa: N802
+        quantized = tf.bitcast(stored, tf.qint8 if stored.dtype == tf.int8 else tf.quint8)
+        return raw("Dequantize", quantized, low, high, **attributes)
+
+    stored = integers(n + 1, 3, low=-128, high=128, dtype=np.int8)
     return [
+        *[
+            case(Dequantize, stored.view(dtype), *ends, mode=mode)
+            for dtype in (np.int8, np.uint8)
+            for mode in ("MIN_COMBINED", "MIN_FIRST", "SCALED")
+        ],
+        case(Dequantize, stored, *channel_ends, mode="SCALED", axis=1, narrow_range=True),
         case("FakeQuantWithMinMaxArgs", x),
         case("FakeQuantWithMinMaxArgs", x, min=0.3, max=5.0, num_bits=4, narrow_range=True),
         case("FakeQuantWithMinMaxVars", x, *ends),
@@ -569,8 +585,50 @@ def recurrent(n):
     ]
 
 
+def library_functions(n):
+    """These expand to many operators, and most compute shapes."""
+    n += 1
+    x, sound, image = floats(n, 4, 6), floats(2, 64 + 50 * n), floats(n, 6 + n, 9, 3, low=0, high=1)
+    counts, table = integers(n, low=1, high=4), floats(7, 2)
+
+    def spectra(sound):
+        spectrum = tf.signal.stft(sound, 48, 16)
+        mel = tf.tensordot(tf.abs(spectrum), tf.signal.linear_to_mel_weight_matrix(8, 33), 1)
+        return tf.signal.mfccs_from_log_mel_spectrograms(tf.math.log(mel + 1)), tf.signal.inverse_stft(spectrum, 48, 16)
+
+    def sparse_lookup(table, ids):
+        return tf.nn.safe_embedding_lookup_sparse(table, tf.sparse.from_dense(ids))
+
+    def attention(x):
+        scores = tf.einsum("btd,bsd->bts", x, x) - 1e9 * (1 - tf.linalg.band_part(tf.ones_like(x[..., :4]), -1, 0))
+        mixed = tf.nn.gelu(tf.nn.softmax(scores) @ x)
+        return tf.nn.batch_normalization(mixed, *tf.nn.moments(mixed, -1, keepdims=True), None, None, 1e-3)
+
+    return [
+        case(spectra, sound, tolerance=1e-4),
+        case(sparse_lookup, table, integers(n, 3, low=0, high=3, dtype=np.int64)),
+        case(attention, x),
+        case(tf.tensordot, x, floats(6, 4, 2), axes=[[1, 2], [1, 0]]),
+        case(tf.argsort, x, axis=1),
+        case(tf.sort, integers(n, 5)),
+        case(tf.boolean_mask, Fixed(floats(5, 2)), Fixed(booleans(5))),
+        case(tf.repeat, floats(n, 2), counts, axis=0),
+        case(tf.sequence_mask, counts),
+        case(tf.meshgrid, floats(n), floats(3)),
+        case(tf.linspace, f32(0), f32(1), Size(n + 1)),
+        case(tf.reduce_logsumexp, x, axis=1),
+        case(tf.eye, Size(n)),
+        case(tf.math.bincount, counts, floats(n)),
+        case(tf.image.resize_with_pad, image, 8, 8),
+        case(tf.image.resize, image, [3, 4], antialias=True),
+        case(tf.image.central_crop, image, 0.5),
+        case(tf.image.per_image_standardization, image),
+        case(tf.image.convert_image_dtype, image, dtype=tf.uint8),
+    ]
+
+
 FAMILIES = [
     *(arithmetic, logic, other_types, activations, convolutions, pools, normalizations, matrices, reductions, shapes),
     *(movement, indexing, selection, scatters, sparse, images, detection, fake_quantization, complex_numbers),
-    *(transforms, audio, recurrent),
+    *(transforms, audio, recurrent, library_functions),
 ]

@@ -9,6 +9,7 @@ Lowerings activation_lowerings();
 Lowerings arithmetic_lowerings();
 Lowerings audio_lowerings();
 Lowerings block_lowerings();
+Lowerings colour_lowerings();
 Lowerings complex_lowerings();
 Lowerings convolution_lowerings();
 Lowerings detection_lowerings();

@@ -13,13 +13,14 @@ constexpr std::string_view kCutRemedy = "cut the graph around it with --inputs a
 
 std::vector<Lowering> sorted_rows() {
   std::vector<Lowering> all;
-  for (const Lowerings family :
-       {activation_lowerings(), arithmetic_lowerings(),    audio_lowerings(),     block_lowerings(),
-        complex_lowerings(),    convolution_lowerings(),   detection_lowerings(), fake_quantization_lowerings(),
-        image_lowerings(),      indexing_lowerings(),      logic_lowerings(),     matrix_lowerings(),
-        movement_lowerings(),   normalization_lowerings(), pool_lowerings(),      recurrent_lowerings(),
-        reduction_lowerings(),  scatter_lowerings(),       selection_lowerings(), shape_lowerings(),
-        sparse_lowerings()}) {
+  for (const Lowerings family : {activation_lowerings(),  arithmetic_lowerings(), audio_lowerings(),
+                                 block_lowerings(),       colour_lowerings(),     complex_lowerings(),
+                                 convolution_lowerings(), detection_lowerings(),  fake_quantization_lowerings(),
+                                 image_lowerings(),       indexing_lowerings(),   logic_lowerings(),
+                                 matrix_lowerings(),      movement_lowerings(),   normalization_lowerings(),
+                                 pool_lowerings(),        recurrent_lowerings(),  reduction_lowerings(),
+                                 scatter_lowerings(),     selection_lowerings(),  shape_lowerings(),
+                                 sparse_lowerings()}) {
     all.insert(all.end(), family.begin(), family.end());
   }
   std::ranges::stable_sort(all, {}, &Lowering::name);

@@ -26,14 +26,14 @@ std::vector<Results> listed_results() {
   const auto fixed = [](std::string_view name, DataType type) { return Result{name, "", type}; };
   return {
       {"All Any ApproximateEqual Equal Greater GreaterEqual InTopK InTopKV2 IsFinite IsInf IsNan Less LessEqual "
-       "LogicalAnd LogicalNot LogicalOr NotEqual",
+       "LogicalAnd LogicalNot LogicalOr NotEqual ToBool",
        {fixed("", boolean)}},
       {"AudioSpectrogram CropAndResize FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars "
-       "FakeQuantWithMinMaxVarsPerChannel Mfcc ResizeArea ResizeBicubic ResizeBilinear ScaleAndTranslate Dequantize",
+       "FakeQuantWithMinMaxVarsPerChannel Mfcc ResizeArea ResizeBicubic ResizeBilinear ScaleAndTranslate",
        {fixed("", float32)}},
       {"Bucketize NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3 Rank", {fixed("", int32)}},
       {"StringToHashBucket StringToHashBucketFast StringToHashBucketStrong Where", {fixed("", int64)}},
-      {"DecodeAndCropJpeg DecodeBmp DecodeGif DecodeJpeg", {fixed("", uint8)}},
+      {"DecodeAndCropJpeg DecodeBmp DecodeGif DecodeJpeg PopulationCount", {fixed("", uint8)}},
       {"DecodeImage DecodePng", {{"", "dtype", uint8}}},
       {"DecodeRaw StringToNumber", {{"", "out_type", float32}}},
       {"LRN LeakyRelu MaxPool MaxPoolV2 AdjustContrastv2", {typed("")}},
@@ -42,6 +42,8 @@ std::vector<Results> listed_results() {
       {"LowerBound Shape ShapeN Size UpperBound", {{"", "out_type", int32}}},
       {"Range UnravelIndex", {{"", "Tidx", int32}}},
       {"Gather GatherNd GatherV2", {{"", "Tparams"}}},
+      {"Dequantize", {{"", "dtype", float32}}},
+      {"HistogramFixedWidth", {{"", "dtype", int32}}},
       {"Cast", {{"", "DstT"}}},
       {"Bitcast", {{"", "type"}}},
       {"Angle BatchMatMulV3 ComplexAbs Imag LookupTableFind LookupTableFindV2 RandomUniformInt Real",

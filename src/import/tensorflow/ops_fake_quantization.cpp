@@ -112,7 +112,33 @@ void quantize_and_dequantize(Operation& op) {
   op.give(op.apply(Op::mul, {ties_to_even ? op.apply(Op::round, {steps}) : round_half_up(op, steps), unit}));
 }
 
+/// Graphs whose weights were shrunk to 8 bits widen them with this.
+void dequantize(Operation& op) {
+  enum Mode : uint8_t { min_combined, min_first, scaled };
+  const DType stored = op.dtype(op.input());
+  require(is_integer(stored), "its input must be quantised, not {}", name_of(stored));
+  const size_t mode = op.attributes.choice("mode", {"MIN_COMBINED", "MIN_FIRST", "SCALED"});
+  const double first = lowest_of(stored);
+  const double last = highest_of(stored);
+  const double narrowing = op.attributes.flag("narrow_range", false) ? 1 : 0;
+  const auto [low, high] = read_range(op, true);
+  Value x = op.cast(op.input(), DType::f32);
+  if (mode == scaled) {
+    Value unit = op.apply(Op::div, high, last);
+    if (first != 0) unit = op.apply(Op::max, {unit, op.apply(Op::div, low, first + narrowing)});
+    x = op.apply(Op::mul, {x, unit});
+  } else {
+    const Value unit = op.apply(Op::div, op.apply(Op::sub, {high, low}), last - first);
+    const Value whole_units = op.apply(Op::mul, {round_half_away(op, op.apply(Op::div, {low, unit})), unit});
+    const Value start =
+        mode == min_first ? op.apply(Op::select, {op.apply(Op::equal, unit, 0), low, whole_units}) : low;
+    x = op.apply(Op::add, {op.apply(Op::mul, {op.apply(Op::sub, x, first), unit}), start});
+  }
+  op.give(op.cast(x, op.real_type("dtype", DataType::float32)));
+}
+
 constexpr Lowering kLowerings[] = {
+    {"Dequantize", 3, dequantize},
     {"FakeQuantWithMinMaxArgs", 1, with_attributes},
     {"FakeQuantWithMinMaxVars", 3,
      [](Operation& op) { give_fake_quantized(op, op.single(1, "min"), op.single(2, "max")); }},

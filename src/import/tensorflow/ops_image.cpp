@@ -113,17 +113,12 @@ void scale_and_translate(Operation& op) {
   op.give(image);
 }
 
-void adjust_contrast(Operation& op) {
-  const Value image = op.input();
-  require(op.rank(image) >= 3, "its image must have at least 3 axes, but is {}", to_string(op.type(image)));
-  const Value mean = op.reduce(Op::mean, image, {op.rank(image) - 3, op.rank(image) - 2});
-  op.give(op.apply(Op::add, {op.apply(Op::mul, {op.apply(Op::sub, {image, mean}), op.single(1, "factor")}), mean}));
-}
-
 constexpr Lowering kLowerings[] = {
-    {"AdjustContrastv2", 2, adjust_contrast},      {"CropAndResize", 4, lower_crop_and_resize},
-    {"ResizeArea", 2, resize_with<resize_area>},   {"ResizeBicubic", 2, resize_with<resize_bicubic>},
-    {"ResizeBilinear", 2, resize_bilinear},        {"ResizeNearestNeighbor", 2, resize_nearest, Takes::elements},
+    {"CropAndResize", 4, lower_crop_and_resize},
+    {"ResizeArea", 2, resize_with<resize_area>},
+    {"ResizeBicubic", 2, resize_with<resize_bicubic>},
+    {"ResizeBilinear", 2, resize_bilinear},
+    {"ResizeNearestNeighbor", 2, resize_nearest, Takes::elements},
     {"ScaleAndTranslate", 4, scale_and_translate},
 };
 

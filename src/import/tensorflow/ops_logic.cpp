@@ -4,6 +4,7 @@
 #include "import/common/arithmetic.h"
 #include "import/common/dimensions.h"
 #include "import/common/geometry.h"
+#include "import/common/indexing.h"
 #include "import/tensorflow/families.h"
 #include "support/text.h"
 
@@ -73,6 +74,21 @@ void invert(Operation& op) {
   op.give(op.apply(Op::bit_xor, {op.input(), all_bits}));
 }
 
+void population_count(Operation& op) {
+  const DType dtype = op.dtype(op.input());
+  const Value bits = op.cast(positions(op, 8 * size_of(dtype)), dtype);
+  const Value shifted = op.apply(Op::shift_right, {op.reshape(op.input(), with_unit_axis(op.input_shape(), -1)), bits});
+  const Value count =
+      op.reduce(Op::reduce_sum, op.cast(op.apply(Op::bit_and, shifted, 1), DType::u8), {op.input_rank()});
+  op.give(op.reshape(count, op.input_shape()));
+}
+
+/// As in Python, a scalar is true unless it is 0, and any other tensor unless it is empty.
+void to_bool(Operation& op) {
+  const Value x = op.input_rank() == 0 ? op.input() : scalar_of(op, element_count(op.input_shape()), DType::i64);
+  op.give(op.cast(x, DType::boolean));
+}
+
 constexpr Lowering kLowerings[] = {
     {"ApproximateEqual", 2, approximately_equal},
     {"BitwiseAnd", 2, elementwise<Op::bit_and>},
@@ -96,9 +112,11 @@ constexpr Lowering kLowerings[] = {
     {"LogicalOr", 2, elementwise<Op::max>},
     {"NotEqual", 2, not_equal},
     {"NotEqual", 2, not_equal, Takes::complex},
+    {"PopulationCount", 1, population_count},
     {"RightShift", 2, elementwise<Op::shift_right>},
     {"Select", 3, select_rows, Takes::anything},
     {"SelectV2", 3, select_elements, Takes::anything},
+    {"ToBool", 1, to_bool, Takes::elements},
 };
 
 }  // namespace

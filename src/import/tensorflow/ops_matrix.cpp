@@ -44,6 +44,17 @@ void batch_matmul(Operation& op) {
 
 void lower_einsum(Operation& op) { op.give(einsum(op, op.attributes.text("equation"), op.inputs())); }
 
+void cross_product(Operation& op) {
+  Shape shape = op.input_shape();
+  const int64_t last = normalize_axis(-1, op.input_rank());
+  shape.back() = 3;
+  const auto term = [&](const Ints& of_first, const Ints& of_second) {
+    return op.apply(Op::mul, {op.gather(op.ensure_shape(op.input(0), shape), of_first, last),
+                              op.gather(op.ensure_shape(op.input(1), shape), of_second, last)});
+  };
+  op.give(op.apply(Op::sub, {term({1, 2, 0}, {2, 0, 1}), term({2, 0, 1}, {1, 2, 0})}));
+}
+
 /// The rows and columns of the matrices in the last two axes.
 std::pair<Dim, Dim> matrix_size(Operation& op, Value matrices) {
   const Shape& shape = op.shape(matrices);
@@ -217,6 +228,7 @@ constexpr Lowering kLowerings[] = {
     {"BatchMatMulV2", 2, batch_matmul, Takes::complex},
     {"BatchMatMulV3", 2, batch_matmul},
     {"BatchMatMulV3", 2, batch_matmul, Takes::complex},
+    {"Cross", 2, cross_product},
     {"Diag", 1, diag, Takes::elements},
     {"DiagPart", 1, diag_part, Takes::elements},
     {"Einsum", kAnyNumber, lower_einsum},

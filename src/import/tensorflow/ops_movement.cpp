@@ -100,7 +100,6 @@ void split_unevenly(Operation& op) {
 }
 
 void slice(Operation& op) {
-  op.attributes.ignore({"Index"});
   const Shape whole = op.shape(op.input());
   const Shape starts = for_each_axis(op, op.sizes(1, "begin"), 0, "begin");
   const OpenSizes open(op, 2);

@@ -119,9 +119,25 @@ void dense_bincount(Operation& op) {
   op.give(op.reshape(count_bins(op, rows, columns, shape.back(), op.attributes.flag("binary_output", false)), shape));
 }
 
+/// Values outside the range count for the nearest bin.
+void histogram(Operation& op) {
+  const Dim bins = op.size(2, "number of bins");
+  const Value ends = op.cast(op.ensure_shape(op.input(1), {2}), DType::f64);
+  const Value low = op.slice(ends, 0, 0, 1);
+  const Value span = op.apply(Op::sub, {op.slice(ends, 0, 1, 1), low});
+  require_true(op, op.apply(Op::less, {op.scalar(DType::f64, 0), span}), "its value_range is empty");
+  const Value width = op.apply(Op::div, {span, op.cast(scalar_of(op, bins, DType::i64), DType::f64)});
+  const Value values = op.cast(op.reshape(op.input(), {element_count(op.input_shape())}), DType::f64);
+  const Value place = op.cast(op.apply(Op::div, {op.apply(Op::sub, {values, low}), width}), DType::i32);
+  const Value ids = op.apply(Op::min, {op.apply(Op::max, place, 0), scalar_of(op, bins - 1, DType::i32)});
+  const Value ones = op.filled(op.real_type("dtype", DataType::int32), op.shape(ids), 1);
+  op.give(reduce_segments(op, ones, ids, bins, Update::add, 0));
+}
+
 constexpr Lowering kLowerings[] = {
     {"Bincount", 3, bincount},
     {"DenseBincount", 3, dense_bincount},
+    {"HistogramFixedWidth", 3, histogram},
     {"ScatterNd", 3, scatter_into_zeros},
     {"SegmentMax", 2, sorted_segments<Fold::max>},
     {"SegmentMean", 2, sorted_segments<Fold::mean>},

@@ -37,7 +37,7 @@ constexpr Refusal kRefusals[] = {
     {"it factorises matrices, for which there are no kernels", "factorise them outside the model",
      "Cholesky Eig Lu MatrixDeterminant MatrixInverse MatrixSolve MatrixTriangularSolve Qr SelfAdjointEigV2 Svd"},
     {"it works on TensorFlow's quantised types", "use the float model, or convert it to a quantised TFLite model",
-     "Dequantize QuantizeV2 QuantizedConv2D QuantizedMatMul Requantize UniformDequantize UniformQuantize"},
+     "QuantizeV2 QuantizedConv2D QuantizedMatMul Requantize UniformDequantize UniformQuantize"},
 };
 
 }  // namespace
