@@ -26,7 +26,7 @@ def test_a_folder_includes_only_those_before_it():
 
 
 def test_llvm_stays_in_codegen_and_out_of_the_generators():
-    knows_llvm = {"emitter_state.h", "machine.h"}
+    knows_llvm = {"dim_code.h", "emitter_state.h", "entry_code.h", "machine.h"}
     for source, name in includes("src/*/**/*"):
         if name.startswith(("llvm", "lld")) or name.removeprefix("codegen/") in knows_llvm:
             assert source.parts[1] == "codegen", f"{source} includes {name}"
