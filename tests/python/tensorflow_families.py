@@ -128,7 +128,29 @@ def convolutions(n):
     half = floats(n, (8 + n) // 2, 4, 6)
     volume, cube = floats(n, 4 + n, 5, 4, 2), Fixed(floats(2, 3, 2, 2, 3))
     steps = [1, 2, 1, 2, 1]
+
+    def volume_groups(x, w):
+        return tf.concat([tf.nn.conv3d(x[..., 2 * g :][..., :2], w[..., g : g + 1], steps, "SAME") for g in (0, 1)], -1)
+
+    def transposed_groups(_, w, x):
+        parts = zip(tf.split(x, 2, -1), tf.split(w, 2, -1), strict=True)
+        return tf.concat([tf.nn.conv2d_transpose(x, w, [1, 7, 8, 4], 2) for x, w in parts], -1)
+
     return [
+        case(
+            "Conv3D",
+            *(Fixed(floats(1, 3, 4, 4, 4)), Fixed(floats(2, 2, 2, 2, 2))),
+            strides=steps,
+            padding="SAME",
+            like=volume_groups,
+        ),
+        case(
+            "Conv2DBackpropInput",
+            *([1, 7, 8, 8], weights, floats(1, 4, 4, 6)),
+            strides=twos,
+            padding="SAME",
+            like=transposed_groups,
+        ),
         case("Conv2D", image, weights, strides=[1, 2, 3, 1], padding="SAME"),
         case("Conv2D", image, weights, strides=ones, padding="VALID", dilations=[1, 2, 3, 1]),
         case("Conv2D", image, weights, strides=twos, **listed),
@@ -467,7 +489,7 @@ def fake_quantization(n):
 
         return like
 
-    def Dequantize(stored, low, high, **attributes):  # noqa: N802
+    def Dequantize(stored, low, high, **attributes):
         quantized = tf.bitcast(stored, tf.qint8 if stored.dtype == tf.int8 else tf.quint8)
         return raw("Dequantize", quantized, low, high, **attributes)
 
