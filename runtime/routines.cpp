@@ -27,7 +27,8 @@ namespace kiln::runtime {
   KILN_ROUTINE(op##_uint32, op<uint32_t>) \
   KILN_ROUTINE(op##_int64, op<int64_t>)   \
   KILN_ROUTINE(op##_uint64, op<uint64_t>) \
-  KILN_ROUTINE(op##_float32, op<float>)
+  KILN_ROUTINE(op##_float32, op<float>)   \
+  KILN_ROUTINE(op##_float64, op<double>)
 // NOLINTEND(bugprone-macro-parentheses)
 
 KILN_ROUTINE_FOR_NUMBERS(cumulative_sum)
@@ -35,6 +36,7 @@ KILN_ROUTINE_FOR_NUMBERS(top_k)
 KILN_ROUTINE_FOR_NUMBERS(scatter)
 KILN_ROUTINE(scatter_bool, scatter<uint8_t>)
 KILN_ROUTINE(fft_float32, fft<float>)
+KILN_ROUTINE(fft_float64, fft<double>)
 KILN_ROUTINE(suppress_boxes_float32, suppress_boxes)
 
 /// Operands: booleans. Extents: their number.

@@ -119,7 +119,8 @@ Val rescale_twice(Val x, Val multiplier, Val shift, RescaleFacts facts) {
 
 Val add_float_products(Val sums, Val inputs, Val weights) {
   Emitter& e = *sums.emitter;
-  if (is_neon(sums) || e.target().vectors.fused_multiply_add) return multiply_add(inputs, weights, sums);
+  if (is_neon(sums) || sums.dtype != DType::f32 || e.target().vectors.fused_multiply_add)
+    return multiply_add(inputs, weights, sums);
   return x86_multiply_then_add("mulps", "addps", sums, e.splat(inputs, sums.lanes), weights);
 }
 

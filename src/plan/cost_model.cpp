@@ -84,6 +84,7 @@ class TileModel {
         lanes_(lanes_for(channels_, target)),
         weight_size_(weight_size(kernel)),
         integer_(!is_float(kernel.operands[kInputOperand].dtype)),
+        registers_per_vector_(kernel.operands[kInputOperand].dtype == DType::f64 ? 2 : 1),
         epilogue_steps_(step_count(kernel)) {}
 
   Schedule best() const {
@@ -93,7 +94,7 @@ class TileModel {
       for (int pixels = 1;
            pixels <= std::min<int64_t>(most_pixels(), width_.is_constant() ? width_.constant() : kMostPixelsOfAnyWidth);
            ++pixels) {
-        if (registers(pixels, vectors) > target_.vectors.registers) break;
+        if (registers(pixels, vectors) * registers_per_vector_ > target_.vectors.registers) break;
         if (const double cycles = cost(pixels, vectors); cycles < fewest) {
           fewest = cycles;
           schedule.pixels = pixels;
@@ -199,6 +200,7 @@ class TileModel {
   int lanes_;
   int64_t weight_size_;
   bool integer_;
+  int registers_per_vector_;
   double epilogue_steps_;
 };
 

@@ -108,6 +108,20 @@ TEST_P(DynamicShapes, Resizing) {
   c.expect_compiled_matches_at(machine(), sizes(c, 1, 20));
 }
 
+TEST_P(DynamicShapes, DoublePrecision) {
+  Cases c;
+  const Shape shape = {n(), h(), w(), 4};
+  const Value x = c.open_input(shape, DType::f64);
+  c.output(c.emit(Op::conv, {x, c.weights({9, 3, 3, 4}, DType::f64)}, same_window(shape, 3, 1)));
+  c.output(c.emit(Op::matmul, {x, x}, MatMulAttrs{true}));
+  c.output(c.emit(Op::avg_pool, {x}, same_window(shape, 2, 2)));
+  c.output(c.emit(Op::mean, {c.apply(Op::add, x, 3)}, AxesAttrs{{2}}));
+  c.output(c.emit(Op::cumulative_sum, {x}, AxisAttrs{2}));
+  c.output(c.emit_all(Op::top_k, {x}, CountAttrs{2})[0]);
+  c.output(c.emit_all(Op::fft, {x, x})[1]);
+  c.expect_compiled_matches_at(machine(), sizes(c, 1, 12));
+}
+
 TEST_P(DynamicIntegers, Contractions) {
   Cases c;
   const Shape shape = {n(), h(), w(), 3};

@@ -79,6 +79,8 @@ def other_types(n):
         case("FusedBatchNormV3", image, *[channels] * 4, is_training=False, results=slice(1), tolerance=2e-3),
         case(in_bfloat16, floats(n, 6), tolerance=2e-2),
         *each("AddV2 Mul RealDiv FloorDiv Maximum Atan2", wide, wide[:, ::-1].copy()),
+        case("Sum", wide, [1]),
+        case("MatMul", wide, wide, transpose_b=True),
         case("MatMul", integers(n, 3), integers(4, 3), transpose_b=True),
         case("BatchMatMulV3", integers(n, 2, 3, dtype=np.int8), integers(3, 2, dtype=np.int8), Tout=tf.int32),
         case("Mul", integers(n, 3, dtype=np.int64) << 33, integers(3, dtype=np.int64)),

@@ -68,7 +68,8 @@ void Cases::expect_compiled_matches_at(const Machine& machine, const std::vector
   const std::vector<Tensors> got = machine.run_each(whole, sets);
   for (size_t i = 0; i < sets.size(); ++i) {
     SCOPED_TRACE(testing::PrintToString(bindings[i]));
-    expect_matches(got[i], Interpreter(whole).run(whole.functions[0], sets[i]), 1e-5);
+    expect_matches(got[i], Interpreter(whole).run(whole.functions[0], sets[i]),
+                   sets[i][0].dtype() == DType::f64 ? 1e-13 : 1e-5);
   }
 }
 
