@@ -23,7 +23,8 @@ from race import TOLERANCE, Arrays, alternate, describe_cpu, difference, find_mo
 Row = dict[str, Any]
 Shapes = list[tuple[int, ...]]
 
-MODES = ("networks", "recurrent", "memory")
+# Memory goes first: the kernel is slow to settle the pages that the large models leave behind.
+MODES = ("memory", "networks", "recurrent")
 NETWORKS = ("mobilenet_v2", "resnet50")
 
 
