@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/infer.h"
+#include "support/text.h"
 
 namespace kiln {
 namespace {
@@ -52,7 +53,14 @@ class ConditionList {
       if (from[axis] != 1 && from[axis] != result()[axis])
         values.push_back(0 - min(distance(from[axis], 1), distance(from[axis], result()[axis])));
     }
-    add(values, "the shape {} does not broadcast to {}", from, result());
+    if (node_.op == Op::broadcast) {
+      add(values, "the shape {} does not broadcast to {}", from, result());
+      return;
+    }
+    // The result's shape means nothing when this fails.
+    const auto shape_of = [&](Value input) { return to_string(graph_.type(input).shape); };
+    if (!values.empty())
+      add(values, fmt::format("the shapes {} do not broadcast", join(node_.inputs, " and ", shape_of)));
   }
 
   void require_matrices() {

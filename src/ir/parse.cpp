@@ -20,6 +20,12 @@ class Parser {
     return in_context([&] { return fmt::format("line {}", in_.line()); }, [&] { return read_module(); });
   }
 
+  Shape parse_shape() {
+    Shape shape;
+    read_list("[", "]", [&] { shape.push_back(read_dim()); });
+    return shape;
+  }
+
  private:
   using Scope = std::map<std::string_view, Value>;
 
@@ -269,6 +275,8 @@ class Parser {
 };
 
 }  // namespace
+
+Shape parse_shape(std::string_view text) { return Parser(text).parse_shape(); }
 
 Module parse_module(std::string_view text) {
   Module module = Parser(text).parse();

@@ -21,4 +21,7 @@ std::string print_module(const Module& module, LargeConstants constants = LargeC
 /// The inverse of `print_module`. The result is verified; errors name the line.
 Module parse_module(std::string_view text);
 
+/// The inverse of `to_string(Shape)`.
+Shape parse_shape(std::string_view text);
+
 }  // namespace kiln

@@ -2,10 +2,28 @@
 
 #include <algorithm>
 
+#include "ir/text.h"
 #include "support/json.h"
 #include "support/text.h"
 
 namespace kiln {
+namespace {
+
+std::string evaluated(std::string_view shape, const DimBindings& bindings) {
+  const auto number = [&](Dim dim) -> std::string {
+    Symbols symbols;
+    dim.collect_symbols(symbols);
+    const bool is_known = std::ranges::all_of(symbols, [&](const auto& name) { return bindings.contains(name); });
+    return is_known ? std::to_string(dim.evaluate(bindings)) : "?";
+  };
+  try {
+    return fmt::format("[{}]", join(parse_shape(shape), ", ", number));
+  } catch (const Error&) {
+    return std::string(shape);  // It is no shape, or its numbers overflow.
+  }
+}
+
+}  // namespace
 
 InputShapes::InputShapes(const LoadedModel& model, int entry) : ports_(model.inputs(entry)) {
   for (const kiln_port& port : ports_) types_.push_back(type_of(port));
@@ -45,6 +63,19 @@ void InputShapes::bind(size_t input, std::span<const int64_t> extents) {
             "input {} has the shape {}, in which {} is {}, but in input {} it is {}; make them agree", name,
             to_string(extents), *symbol, extents[axis], quote(ports_[first].name), earlier);
   }
+}
+
+std::string InputShapes::with_numbers(std::string_view failure) const {
+  std::string text;
+  // Brackets in a node's name have no space before them.
+  for (size_t start = 0; (start = failure.find(" [")) != std::string_view::npos;) {
+    const size_t end = failure.find(']', ++start);
+    if (end == std::string_view::npos) break;
+    text += failure.substr(0, start);
+    text += evaluated(failure.substr(start, end + 1 - start), bindings_);
+    failure.remove_prefix(end + 1);
+  }
+  return text.append(failure);
 }
 
 }  // namespace kiln

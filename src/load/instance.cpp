@@ -15,7 +15,7 @@ Instance::~Instance() { model_->descriptor().destroy(instance_); }
 
 void Instance::run(const kiln_buffer* inputs, const kiln_buffer* outputs, int entry, const OutputAllocator& allocate) {
   const kiln_status status = model_->descriptor().run(instance_, entry, inputs, outputs);
-  if (KILN_STATUS_CODE(status) == KILN_BAD_SHAPE) explain_shapes(entry, inputs);
+  if (KILN_STATUS_CODE(status) == KILN_BAD_SHAPE) explain_shapes(status, entry, inputs);
   model_->check(status);
   if (!allocate) return;
 
@@ -33,14 +33,19 @@ void Instance::run(const kiln_buffer* inputs, const kiln_buffer* outputs, int en
   }
 }
 
-void Instance::explain_shapes(int entry, const kiln_buffer* inputs) const {
+void Instance::explain_shapes(kiln_status status, int entry, const kiln_buffer* inputs) const {
   InputShapes shapes(*model_, entry);
   const std::span<const kiln_port> ports = model_->inputs(entry);
+  std::vector<std::string> given;
   for (size_t i = 0; i < ports.size(); ++i) {
     if (inputs[i].shape == nullptr) continue;
-    in_context([&] { return model_->name(); },
-               [&] { shapes.bind(i, {inputs[i].shape, static_cast<size_t>(ports[i].rank)}); });
+    const std::span extents(inputs[i].shape, ports[i].rank);
+    in_context([&] { return model_->name(); }, [&] { shapes.bind(i, extents); });
+    if (is_dynamic(ports[i])) given.push_back(fmt::format("{} is {}", quote(ports[i].name), to_string(extents)));
   }
+  const kiln_model& library = model_->descriptor();
+  fail("{}: {}{}", model_->name(), shapes.with_numbers(library.status_text(&library, status)),
+       given.empty() ? "" : fmt::format(" ({})", join(given, ", ", std::identity())));
 }
 
 std::vector<Tensor> Instance::run(const std::vector<Tensor>& inputs, int entry) {

@@ -26,7 +26,7 @@ class Instance {
 
  private:
   /// The library knows that a shape is wrong; this says which, and why.
-  void explain_shapes(int entry, const kiln_buffer* inputs) const;
+  [[noreturn]] void explain_shapes(kiln_status status, int entry, const kiln_buffer* inputs) const;
 
   std::shared_ptr<const LoadedModel> model_;
   kiln_instance* instance_ = nullptr;

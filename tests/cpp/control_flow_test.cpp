@@ -208,8 +208,8 @@ struct BadRun {
 
 TEST(DynamicExecutor, ShapesThatDisagreeFailTheRunAndNoMore) {
   const BadRun runs[] = {
-      {"%y = add(%a, %b)", {3}, {1, 1}, "does not broadcast"},
-      {"%y = reshape(%a) {shape=[m]}", {3}, {1, 1}, "cannot reshape"},
+      {"%y = add(%a, %b)", {3}, {1, 1}, "the shapes [3] and [2] do not broadcast"},
+      {"%y = reshape(%a) {shape=[m]}", {3}, {1, 1}, "cannot reshape [3] to [2]"},
       {"%y = ensure_shape(%a) {shape=[m]}", {1}, {1, 1}, "disagree"},
       {"%y = slice(%a) {starts=[0], sizes=[m], steps=[1]}", {1}, {1, 1}, "leaves"},
       {"%y = pad(%a) {before=[n - m], after=[0]}", {1}, {1, 1}, "negative"},

@@ -47,10 +47,27 @@ def test_cuts_inside_a_call(two_signatures):
     assert_same(tk.Session(tk.compile(two_signatures, inputs=["hidden"], outputs=["sum"])).run([right]), [right + 1])
 
 
+def test_a_failed_run_gives_short_names_and_its_own_numbers(tmp_path):
+    inner = tf.function(lambda x, y: tf.add(x[1:], y, name="join"))
+
+    @tf.function(input_signature=[tf.TensorSpec([None], name="x"), tf.TensorSpec([None], name="y")])
+    def serve(x, y):
+        return inner(x, y), tf.reshape(x[x > 0], [2], name="pair")
+
+    tf.saved_model.save(tf.Module(), str(tmp_path), signatures=serve)
+    session = tk.Session(tk.compile(tmp_path))
+    message = "(AddV2 'join'): the shapes [4] and [2] do not broadcast; check the inputs ('x' is [5], 'y' is [2])"
+    with pytest.raises(tk.Error, match=re.escape(message)):
+        session.run([floats(5), floats(2)])
+    with pytest.raises(tk.Error, match=re.escape("(Reshape 'pair'): cannot reshape [?] to [2]")):
+        session.run([[1, 1, 1], [1, 1]])
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"signature": "negat"}, "there is no signature 'negat'.*'negate'"),
+        ({"outputs": ["hiden"]}, "there is no node 'hiden'; the nearest are 'hidden'"),
         ({"outputs": ["summ"]}, "there is no node 'summ'.*'sum'"),
         ({"inputs": ["serving_default_lefft"]}, "there is no node .*'serving_default_left'"),
         ({"outputs": ["hidden:3"]}, "hidden'\\): it has no result 3"),

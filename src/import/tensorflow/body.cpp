@@ -152,6 +152,16 @@ Body sorted(Body body) {
   return result;
 }
 
-Source source_of(const Step& step) { return {step.index, printable(step.node->op), printable(step.name)}; }
+std::string_view short_name(const Step& step) {
+  std::string_view name = step.name;
+  while (name.starts_with("PartitionedCall/") || name.starts_with("StatefulPartitionedCall/")) {
+    const std::string_view rest = name.substr(name.find('/') + 1);
+    if (rest.size() < step.node->name.size()) break;
+    name = rest;
+  }
+  return name;
+}
+
+Source source_of(const Step& step) { return {step.index, printable(step.node->op), printable(short_name(step))}; }
 
 }  // namespace kiln::tensorflow

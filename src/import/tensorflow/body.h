@@ -92,6 +92,8 @@ Body extract(const Body& body, const Edges& results, const Boundary& boundary);
 /// The reachable steps, each after its predecessors, and otherwise in their order. Throws if they have a cycle.
 Body sorted(Body body);
 
+/// Its name without the unnamed calls that exporting wraps a model in.
+std::string_view short_name(const Step& step);
 Source source_of(const Step& step);
 
 /// Null unless the node has that attribute and it is a T. For hints: `NodeAttributes` is for what decides an answer.

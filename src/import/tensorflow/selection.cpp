@@ -82,6 +82,13 @@ int64_t result_count(const Step& step) {
   return count != nullptr ? std::clamp<int64_t>(*count, 1, 1 << 16) : 1;
 }
 
+/// The last of a name's parts, which slashes separate.
+std::string_view ending_of(std::string_view name, int64_t parts) {
+  size_t start = name.size();
+  while (start > 0 && (name[start - 1] != '/' || --parts > 0)) --start;
+  return name.substr(start);
+}
+
 class Selector {
  public:
   Selector(const Model& model, const Body& whole, const ImportOptions& options, std::string key)
@@ -132,6 +139,9 @@ class Selector {
       const std::string call = whole_.steps[signature_outputs_[0].edge.step].name + "/";
       std::erase_if(matches, [&](size_t step) { return !whole_.steps[step].name.starts_with(call); });
     }
+    // Messages and profiles show short names, so those must work.
+    const auto is_inner = [&](size_t step) { return short_name(whole_.steps[step]) != name; };
+    if (!std::ranges::all_of(matches, is_inner)) std::erase_if(matches, is_inner);
     require(matches.size() < 2, "several calls have a node {}; name one in full, such as {}", quote(name),
             quote(matches.empty() ? "" : whole_.steps[matches[0]].name));
     return matches.empty() ? std::nullopt : std::optional(matches[0]);
@@ -181,7 +191,13 @@ class Selector {
       if (name != tensor.port.name) tensor.port = {printable(name), tensor.port.name};
       return tensor;
     }
-    for (const Step& step : whole_.steps) names.push_back(step.name);
+    const auto parts = std::ranges::count(name, '/') + 1;
+    for (size_t step = 0; step < whole_.steps.size(); ++step) {
+      const std::string& full = whole_.steps[step].name;
+      names.emplace_back(step < model_.graph.nodes.size() ? full : ending_of(full, parts));
+    }
+    std::ranges::sort(names);
+    names.erase(std::ranges::unique(names).begin(), names.end());
     fail("there is no node {}; {}", quote(name), suggest(name, names));
   }
 
