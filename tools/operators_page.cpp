@@ -129,7 +129,7 @@ known only at run time, and tensors may be empty. These limits apply:
 | `Squeeze` without named axes | The run fails if an extent that was open turns out to be 1 |
 | A window that is larger than its padded input | An error, even where TensorFlow gives an empty result |
 | float16 and bfloat16 | Each operator computes in float32 and rounds its result |
-| float64 and complex128 | All but the transcendental functions and the activations that use them |
+| float64 and complex128 | All but non-max suppression |
 | Complex numbers | Only in the operators with an asterisk |
 | Integer division by 0, a negative integer power, an index out of range | The run fails, as in TensorFlow on a CPU |
 | Fourier transforms | Any length; static powers of two are the quickest |

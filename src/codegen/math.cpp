@@ -6,6 +6,8 @@
 #include <numbers>
 #include <ranges>
 
+#include "codegen/math_float64.h"
+
 namespace kiln::codegen {
 namespace {
 
@@ -28,8 +30,12 @@ Val polynomial(Val x, std::initializer_list<double> coefficients) {
 
 Val bits_of(Val x) { return reinterpret(x, DType::i32); }
 Val float_of(Val bits) { return reinterpret(bits, DType::f32); }
-Val sign_bit(Val x) { return bits_of(x) & std::numeric_limits<int32_t>::min(); }
-Val with_sign_of(Val magnitude, Val x) { return float_of(bits_of(abs(magnitude)) | sign_bit(x)); }
+
+Val with_sign_of(Val magnitude, Val x) {
+  const DType bits = x.dtype == DType::f64 ? DType::i64 : DType::i32;
+  return reinterpret(reinterpret(abs(magnitude), bits) | (reinterpret(x, bits) & reinterpret(x.like(-0.0), bits)),
+                     x.dtype);
+}
 
 /// e^x = scale * 2^-shift * (1 + excess).
 struct SplitExponential {
@@ -57,6 +63,7 @@ Val expm1(Val x) {
 
 /// sin(x + offset * pi), for an offset of 0 or 1/2. Reducing in double keeps large arguments accurate.
 Val shifted_sine(Val x, double offset) {
+  if (x.dtype == DType::f64) return float64::shifted_sine(x, offset);
   constexpr double kMagic = 0x1.8p52;
   constexpr double kPiHigh = 0x1.921fb5p1;
   constexpr double kPiLow = 0x1.110b4611a6263p-25;
@@ -86,12 +93,14 @@ Val round_to_integer(Op op, Val x) {
 }
 
 Val exp(Val x) {
+  if (x.dtype == DType::f64) return float64::exp(x);
   // Building half of the power of two lets the largest results through, and overflows exactly when it should.
   const auto [half_scale, excess] = split_exponential(min(max(x, -87.5), 88.8), -1);
   return multiply_add(excess, x.like(2), x.like(2)) * half_scale;
 }
 
 Val log(Val x) {
+  if (x.dtype == DType::f64) return float64::log(x);
   // x = m * 2^k with m in [sqrt(1/2), sqrt(2)), and log m = 2 atanh(s) with s = (m - 1) / (m + 1).
   const Val power = (bits_of(x) - bits_of(x.like(std::numbers::sqrt2 / 2))) >> kFractionBits;
   const Val m = float_of(bits_of(x) - (power << kFractionBits));
@@ -114,6 +123,7 @@ Val sin(Val x) { return shifted_sine(x, 0); }
 Val cos(Val x) { return shifted_sine(x, 0.5); }
 
 Val tanh(Val x) {
+  if (x.dtype == DType::f64) return float64::tanh(x);
   const Val t = expm1(min(max(x + x, -20), 20));
   return t / (t + 2);
 }
@@ -121,6 +131,7 @@ Val tanh(Val x) {
 Val sigmoid(Val x) { return x.like(1) / (exp(-x) + 1); }
 
 Val erf(Val x) {
+  if (x.dtype == DType::f64) return float64::erf(x);
   // log(erfc(a)) / a for a in [0, 4]. From there on, erf is 1 to a float.
   const Val a = min(abs(x), 4);
   return with_sign_of(expm1(a * polynomial(a, {-1.12837921, -0.636616497, -0.102814411, 0.0193217164, -0.000205716562,

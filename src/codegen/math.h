@@ -1,4 +1,4 @@
-// float32 functions as straight-line vector code, good to a few units in the last place. Infinities and NaN
+// Float functions as straight-line vector code, good to a few units in the last place. Infinities and NaN
 // give what the C library gives. docs/numerics.md states the bounds that the tests hold them to.
 #pragma once
 

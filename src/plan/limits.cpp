@@ -43,10 +43,7 @@ std::optional<std::string> why_not_compilable(const Graph& graph, const Node& no
                           node.op == Op::select || samples;
   if (only_moves) return std::nullopt;
   const DType dtype = graph.type(node.inputs[0]).dtype;
-  constexpr Op kFloat32Only[] = {
-      Op::exp,     Op::log,         Op::sin, Op::cos,  Op::tanh,     Op::sigmoid, Op::erf, Op::pow, Op::suppress_boxes,
-      Op::softmax, Op::log_softmax, Op::elu, Op::gelu, Op::gelu_tanh};
-  const bool any_width = std::ranges::count(kFloat32Only, node.op) == 0;
+  const bool any_width = node.op != Op::suppress_boxes;
   if (!is_float(dtype) || dtype == DType::f32 || node.op == Op::bitcast || (dtype == DType::f64 && any_width))
     return std::nullopt;
   return fmt::format("{} arithmetic is not supported; convert the model to float32", name_of(dtype));

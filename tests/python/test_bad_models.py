@@ -107,7 +107,7 @@ def test_all_unsupported_operators_are_listed_at_once(network, m):
         x = m.op(name, [x], shape=(2, 2))
     x = m.op("ADD", [x, x], options("Add", fusedActivationFunction=Activation.SIGN_BIT), shape=(2, 2))
     x = m.op("TRANSPOSE", [x, m.input(np.int32([1, 0]), "order")], shape=(2, 2))
-    m.op("EXP", [m.op("CAST", [x], dtype="float64")], dtype="float64")
+    m.op("EXP", [m.op("CAST", [x], dtype="float16")], dtype="float16")
     Path("bad.tflite").write_bytes(m.build())
 
     lines = [
@@ -118,7 +118,7 @@ def test_all_unsupported_operators_are_listed_at_once(network, m):
         r"node 5 .*: the model is already compiled for an Edge TPU; use the .* given to edgetpu_compiler",
         r"node 6 \(ADD 't7'\): its fused activation 5 is not a kind of ReLU; .*",
         r"node 7 .*: its permutation \(tensor 'order'\) must be known at compile time; .*",
-        r"node 9 .*: float64 arithmetic is not supported; convert the model to float32",
+        r"node 9 .*: float16 arithmetic is not supported; convert the model to float32",
     ]
     assert_refused(r"\n  ".join(lines), check_status=1)
     with pytest.raises(tk.UnsupportedError):

@@ -1,5 +1,6 @@
 """TensorFlow's plain operators, against TensorFlow."""
 
+import platform
 import re
 
 import numpy as np
@@ -64,6 +65,27 @@ def test_elementary_functions_keep_their_relative_accuracy():
     for name, ours, theirs in zip(names, run(tk.Session(graph.compile()), graph, cases), exact, strict=True):
         with np.errstate(over="ignore"):
             np.testing.assert_allclose(ours, f32(theirs), rtol=1e-5, atol=1e-37, err_msg=name)
+
+
+def test_float64_functions_keep_their_relative_accuracy():
+    sizes = np.concatenate([np.logspace(-200, 7, 200), np.linspace(0, 9, 400), [0.9999, 1.0001, 700, 709.7, np.inf]])
+    x = np.concatenate([sizes, -sizes[sizes != 709.7], [np.nan]])
+    cases = [case(name, x) for name in ("Exp", "Log", "Sin", "Cos", "Tanh", "Sigmoid")]
+    cases += [case("Erf", x.clip(-9, 9)), case("Pow", x, np.resize([-1, 0, 0.5, 1.25], x.shape))]
+    graph = Graph(cases, "static")
+    results = run(tk.Session(graph.compile()), graph, cases)
+    for each, ours, theirs in zip(cases, results, expected_results(cases), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=2e-13 if each.operator == "Pow" else 2e-14, err_msg=each.operator)
+
+
+@pytest.mark.parametrize("target", ["host", platform.machine().replace("_", "-")])
+def test_float64_products_and_empty_segments(target):
+    x = floats(7, 5, dtype=np.float64)
+    cases = [case("MatMul", x, floats(5, 19, dtype=np.float64)), case("UnsortedSegmentMax", x, np.int32([0] * 7), 2)]
+    graph = Graph(cases, "static")
+    results = run(tk.Session(graph.compile(target=target)), graph, cases)
+    for ours, theirs in zip(results, expected_results(cases), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-13)
 
 
 @pytest.mark.parametrize("length", [1, 6, 400, 1024, 4001])

@@ -35,9 +35,9 @@ void tensor_scatter_sub(Operation& op) {
 
 /// What a fold starts from. For floats, TensorFlow's extremes are finite.
 double empty_segment(Update update, DType dtype) {
-  constexpr double kLargest = std::numeric_limits<float>::max();
-  if (update == Update::max) return is_float(dtype) ? -kLargest : lowest_of(dtype);
-  if (update == Update::min) return is_float(dtype) ? kLargest : highest_of(dtype);
+  const double largest = dtype == DType::f64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
+  if (update == Update::max) return is_float(dtype) ? -largest : lowest_of(dtype);
+  if (update == Update::min) return is_float(dtype) ? largest : highest_of(dtype);
   return update == Update::mul ? 1 : 0;
 }
 
