@@ -24,6 +24,11 @@ graph (%x: float32[n]) {{
 """
 
 
+@pytest.fixture(autouse=True)
+def working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def build(source, bounded):
     Path("model.kir").write_text(MODEL.format(bounds='dim {name="n", low=1, high=512}' if bounded else ""))
     kiln("compile", "model.kir", "-o", "model.a")
