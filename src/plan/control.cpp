@@ -17,7 +17,8 @@ bool starts_buffer(const View& view) { return view.offset == 0 && view.is_dense(
 void assign(Launcher& launcher, std::vector<View> values, const std::vector<int>& buffers) {
   std::vector<size_t> moving;
   for (size_t i = 0; i < values.size(); ++i) {
-    if (buffers[i] != kNoBuffer && !(values[i].buffer == buffers[i] && starts_buffer(values[i]))) moving.push_back(i);
+    const bool is_in_place = values[i].buffer == buffers[i] && starts_buffer(values[i]);
+    if (buffers[i] != kNoBuffer && !is_in_place) moving.push_back(i);
   }
   for (const size_t i : moving) {
     if (std::ranges::none_of(moving, [&](size_t other) { return buffers[other] == values[i].buffer; })) continue;

@@ -1,5 +1,5 @@
 /* Streams frames through a stateful model. Two calls of getppid mark the stream's ends for strace. */
-#define _POSIX_C_SOURCE 200809L
+#define _POSIX_C_SOURCE 200809L /* NOLINT(bugprone-reserved-identifier): asks for POSIX. */
 #include <stdio.h>
 #include <unistd.h>
 
