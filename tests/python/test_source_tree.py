@@ -4,7 +4,7 @@ import re
 
 from harness import ROOT
 
-LAYERS = "support target ir interpret passes import kernel plan codegen load driver io report capi cli".split()
+LAYERS = "support target ir interpret passes tosa import kernel plan codegen load driver io report capi cli".split()
 
 
 def includes(pattern):
