@@ -142,7 +142,9 @@ class Hoister {
 }  // namespace
 
 Graph hoist_from_loops(const Graph& graph) {
-  return rewrite(graph, {}, [](Rewriter& rewriter, const Node& loop) { return Hoister(rewriter, loop).run(); });
+  return rewrite(graph, {}, [](Rewriter& rewriter, const Node& node) {
+    return node.op == Op::while_loop ? std::optional(Hoister(rewriter, node).run()) : std::nullopt;
+  });
 }
 
 }  // namespace kiln

@@ -8,7 +8,7 @@ const Node* Rewriter::sole_producer(Value value, Op op) {
   return value.id >= uses_.size() || uses_[value.id] <= 1 ? graph().producer(value, op) : nullptr;
 }
 
-Graph rewrite(const Graph& graph, const Rule& rule, const LoopRule& loop_rule) {
+Graph rewrite(const Graph& graph, const Rule& rule, const ManyRule& many_rule) {
   Graph result;
   Rewriter rewriter(result);
   const std::vector<int> old_uses = graph.use_counts();
@@ -31,7 +31,7 @@ Graph rewrite(const Graph& graph, const Rule& rule, const LoopRule& loop_rule) {
   for (const Value input : graph.inputs()) replace(input, result.add_input(graph.type(input)));
   for (const Node& old : graph.nodes()) {
     Node node{old.op, replaced(old.inputs), old.attributes, {}, old.provenance};
-    for (const Graph& region : old.regions) node.regions.push_back(rewrite(region, rule, loop_rule));
+    for (const Graph& region : old.regions) node.regions.push_back(rewrite(region, rule, many_rule));
     rewriter.old_node_ = &old;
     rewriter.set_provenance(old.provenance);
     if (rule && old.outputs.size() == 1) {
@@ -42,8 +42,8 @@ Graph rewrite(const Graph& graph, const Rule& rule, const LoopRule& loop_rule) {
         continue;
       }
     }
-    const Values outputs =
-        loop_rule && node.op == Op::while_loop ? loop_rule(rewriter, node) : result.add_node(std::move(node)).outputs;
+    const std::optional<Values> fresh = many_rule ? many_rule(rewriter, node) : std::nullopt;
+    const Values outputs = fresh ? *fresh : result.add_node(std::move(node)).outputs;
     for (size_t i = 0; i < outputs.size(); ++i) replace(old.outputs[i], outputs[i]);
   }
   result.set_outputs(replaced(graph.outputs()));

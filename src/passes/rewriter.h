@@ -13,12 +13,12 @@ class Rewriter;
 /// returns nothing to keep the node.
 using Rule = std::function<std::optional<Value>(Rewriter&, const Node&)>;
 
-/// The same for a loop, whose regions have been rewritten already. It must emit a replacement.
-using LoopRule = std::function<Values(Rewriter&, const Node&)>;
+/// The same for a node with any number of results. Its regions have been rewritten already.
+using ManyRule = std::function<std::optional<Values>(Rewriter&, const Node&)>;
 
 /// A copy of `graph` and its regions with `rule` applied to each node that has one result. Names and provenance
 /// carry over to replacements. Nodes that lose their last use stay, for `remove_dead_code`. Either rule may be empty.
-Graph rewrite(const Graph& graph, const Rule& rule, const LoopRule& loop_rule = {});
+Graph rewrite(const Graph& graph, const Rule& rule, const ManyRule& many_rule = {});
 
 class Rewriter : public Builder {
  public:
@@ -39,7 +39,7 @@ class Rewriter : public Builder {
   void absorb(const Node& node) { set_provenance(merged(provenance(), node.provenance)); }
 
  private:
-  friend Graph rewrite(const Graph& graph, const Rule& rule, const LoopRule& loop_rule);
+  friend Graph rewrite(const Graph& graph, const Rule& rule, const ManyRule& many_rule);
 
   const Graph* old_graph_ = nullptr;
   const Node* old_node_ = nullptr;

@@ -1,0 +1,294 @@
+#include "tosa/legalize/translator.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "ir/symbols.h"
+#include "passes/passes.h"
+#include "support/text.h"
+
+namespace kiln::tosa {
+namespace {
+
+/// A stand-in's type does not matter, so long as it is one.
+TensorInfo nearest_tensor(const Type& type, Element element) {
+  TensorInfo tensor{element, {}};
+  for (const Dim dim : type.shape) tensor.shape.push_back(dim.is_constant() ? std::max<int64_t>(dim.constant(), 1) : 1);
+  return tensor;
+}
+
+std::optional<std::string> why_not_a_tensor(const Type& type) {
+  if (!is_static(type.shape)) {
+    return fmt::format(
+        "the shape {} is known only at run time, and TOSA 1.0 needs it beforehand; fix the inputs' shapes "
+        "with --shape or --dim, and pad what depends on data",
+        kiln::to_string(type.shape));
+  }
+  if (element_count(type.shape) == 0)
+    return fmt::format("TOSA has no empty tensors, such as {}; remove it from the model", kiln::to_string(type));
+  if (type.dtype == DType::f64) return "TOSA has no float64; convert the model to float32";
+  return std::nullopt;
+}
+
+bool has_side_effect(const Operator& op) {
+  return op.opcode == Opcode::variable_write || std::ranges::any_of(op.regions, [](const Block& region) {
+           return std::ranges::any_of(region.operators, has_side_effect);
+         });
+}
+
+/// Keeps what the outputs and `roots` need.
+Block prune(Block block, const TensorIds& roots) {
+  std::vector<bool> needed(block.tensors.size());
+  for (const TensorIds& tensors : {block.outputs, roots}) {
+    for (const TensorId tensor : tensors) needed[tensor] = true;
+  }
+  std::vector<Operator> live;
+  for (Operator& op : std::views::reverse(block.operators)) {
+    const bool stands_for_effect = op.opcode == Opcode::stand_in && op.outputs.empty();
+    if (std::ranges::none_of(op.outputs, [&](TensorId tensor) { return needed[tensor]; }) && !has_side_effect(op) &&
+        !stands_for_effect)
+      continue;
+    for (const TensorId input : op.inputs) needed[input] = true;
+    live.push_back(std::move(op));
+  }
+  Block result;
+  TensorIds renamed(block.tensors.size());
+  const auto keep = [&](TensorIds& tensors) {
+    for (TensorId& tensor : tensors) {
+      result.tensors.push_back(std::move(block.tensors[tensor]));
+      tensor = renamed[tensor] = static_cast<TensorId>(result.tensors.size() - 1);
+    }
+  };
+  keep(result.inputs = block.inputs);
+  for (Operator& op : std::views::reverse(live)) {
+    for (TensorId& input : op.inputs) input = renamed[input];
+    keep(op.outputs);
+    result.operators.push_back(std::move(op));
+  }
+  for (const TensorId output : block.outputs) result.outputs.push_back(renamed[output]);
+  return result;
+}
+
+/// One for each source that left stand-ins.
+void collect_obstacles(const Block& block, std::set<Provenance>& seen, std::vector<Obstacle>& obstacles) {
+  for (const Operator& op : block.operators) {
+    const std::string& reason = op.attributes.name;
+    if (op.opcode == Opcode::stand_in && !reason.empty() &&
+        (op.provenance.empty() || seen.insert(op.provenance).second))
+      obstacles.push_back({op.provenance, reason});
+    for (const Block& region : op.regions) collect_obstacles(region, seen, obstacles);
+  }
+}
+
+}  // namespace
+
+Translator::Translator(Translation& translation, const kiln::Graph& graph)
+    : translation_(translation), graph_(graph), known_(graph.value_count()), ranges_(graph.value_count()) {
+  const std::vector<int> uses = graph.use_counts();
+  for (const Node& node : graph.nodes()) {
+    for (const Value input : node.inputs) known_[input.id].sole_reader = uses[input.id] == 1 ? &node : nullptr;
+  }
+  for (const Value input : graph.inputs()) ranges_[input.id] = range_of(dtype(input));
+}
+
+Block Translator::translate_function(const Function& function) && {
+  for (size_t i = 0; i < function.inputs.size(); ++i) admit(function.inputs[i], graph_.inputs()[i]);
+  translate_nodes();
+  for (size_t i = 0; i < function.outputs.size(); ++i)
+    block().outputs.push_back(deliver(function.outputs[i], graph_.outputs()[i]));
+  return finish();
+}
+
+Block Translator::translate_region() && {
+  for (const Value input : graph_.inputs())
+    define_native(input, block().inputs.emplace_back(declare({native_form(dtype(input)).first, extents(input)})));
+  translate_nodes();
+  for (const Value output : graph_.outputs()) block().outputs.push_back(native(output));
+  return finish();
+}
+
+Block Translator::finish() {
+  // An importer's stand-in does not read its operands, so nothing would keep the operators before it in the report.
+  TensorIds roots;
+  for (uint32_t id = 0; id < known_.size() && !translation_.missing.empty(); ++id) {
+    if (!graph_.name({id}).empty() && known_[id].held.tensor >= 0)
+      roots.push_back(known_[id].native.value_or(known_[id].held.tensor));
+  }
+  return prune(std::move(block()), roots);
+}
+
+void Translator::admit(const Port& port, Value input) {
+  const Type& type = graph_.type(input);
+  const auto [stored, offset] = native_form(type.dtype);
+  TensorInfo tensor = nearest_tensor(type, stored);
+  tensor.name = port.name;
+  TensorId value = block().inputs.emplace_back(declare(tensor));
+  std::optional<std::string> reason = why_not_a_tensor(type);
+  if (!reason && is_integer(type.dtype) && !lies_in(range_of(type.dtype), range_of(DType::i32)))
+    reason = fmt::format("TOSA has no {}; export the model with an int32 input", name_of(type.dtype));
+  if (reason) {
+    translation_.result.obstacles.push_back({{}, fmt::format("the input {}: {}", quote(port.name), *reason)});
+  } else if (offset != 0) {
+    value = rescale({value, offset, {1 << 30}, {30}, {.input_unsigned = true}}, stored);
+  }
+  define_native(input, value);
+}
+
+TensorId Translator::deliver(const Port& port, Value output) {
+  const Node* producer = graph_.producer(output);
+  set_provenance(producer != nullptr ? producer->provenance : Provenance{});
+  const auto [stored, offset] = native_form(dtype(output));
+  TensorId tensor = known_[output.id].held.tensor;
+  try {
+    if (const std::optional<std::string> reason = why_not_a_tensor(graph_.type(output))) throw Unsupported(*reason);
+    tensor = native(output);
+    if (offset != 0) tensor = rescale({tensor, 0, {1 << 30}, {30}, {.output_unsigned = true}}, stored, offset);
+    if (stored == Element::int32 && dtype(output) != DType::i32) {
+      translation_.result.notes.push_back(
+          fmt::format("the output {} is int32, not {}, which TOSA lacks; all its values fit", quote(port.name),
+                      name_of(dtype(output))));
+    }
+  } catch (const Unsupported& refusal) {
+    // Whatever made the value has said so already, unless it is a constant.
+    if (tensor < 0) {
+      const TensorInfo nearest = nearest_tensor(graph_.type(output), stored);
+      tensor = emit(Opcode::stand_in, {}, stored, nearest.shape,
+                    {.name = fmt::format("the output {}: {}", quote(port.name), refusal.what())});
+    }
+  }
+  // A tensor has one name.
+  const bool is_taken = std::ranges::count(block().inputs, tensor) + std::ranges::count(block().outputs, tensor) > 0;
+  if (is_taken) tensor = map(Opcode::identity, {tensor});
+  block().tensors[tensor].name = port.name;
+  return tensor;
+}
+
+void Translator::translate_nodes() {
+  for (const Node& node : graph_.nodes()) {
+    // It may have been emitted with an earlier node.
+    if (!node.outputs.empty() && known_[node.output().id].held.tensor >= 0) continue;
+    set_provenance(node.provenance);
+    for (const Value output : node.outputs) {
+      ranges_[output.id] = range_of(dtype(output));
+      known_[output.id].approximate =
+          std::ranges::any_of(node.inputs, [&](Value input) { return known_[input.id].approximate; });
+    }
+    if (std::ranges::any_of(node.provenance, [&](int64_t source) { return translation_.missing.contains(source); })) {
+      stand_in(node, "");
+      continue;
+    }
+    try {
+      translate(node);
+    } catch (const Unsupported& refusal) {
+      stand_in(node, refusal.what());
+    }
+  }
+}
+
+void Translator::translate(const Node& node) {
+  // TOSA leaves undefined what the IR checks at run time.
+  if (node.op == Op::require || node.op == Op::require_extents || node.op == Op::bind_extents) return;
+  Symbols symbols;
+  if (node.regions.empty()) collect_symbols(graph_, node, symbols);
+  for (const Value input : node.inputs) collect_symbols(graph_.type(input).shape, symbols);
+  if (symbols.empty() && !node.outputs.empty() && node.regions.empty()) {
+    const Interval range = unwrapped_range(graph_, node, ranges_);
+    may_wrap_ = !lies_in(range, ranges_[node.output().id]);
+    if (!may_wrap_) ranges_[node.output().id] = range;
+  }
+  if (node.op == Op::constant) return;
+  for (const Type& type : graph_.types(node.outputs)) {
+    if (const std::optional<std::string> reason = why_not_a_tensor(type)) throw Unsupported(*reason);
+  }
+  if (!symbols.empty()) {
+    unsupported(
+        "its sizes are known only at run time, and TOSA 1.0 needs them beforehand; fix the inputs' shapes with "
+        "--shape or --dim, and make its sizes constants");
+  }
+  if (!fold_quantized(node) && !fold_split_contraction(node)) translate_supported(node);
+  for (const Value output : node.outputs) {
+    // What it takes to store a source's result is that source's work, not its reader's.
+    if (!graph_.name(output).empty() && element(known_[output.id].held.tensor) != Element::int48) native(output);
+  }
+}
+
+void Translator::translate_supported(const Node& node) {
+  switch (family_of(node.op)) {
+    case Family::elementwise: return translate_elementwise(node);
+    case Family::contraction: return translate_contraction(node, node.inputs, node.output());
+    case Family::pool: return translate_pool(node);
+    case Family::reduction: return translate_reduction(node);
+    case Family::routine: return translate_routine(node);
+    case Family::control: return translate_control(node);
+    case Family::state: return translate_state(node);
+    case Family::composite: return node.op == Op::resize ? translate_resize(node) : translate_pool(node);
+    default: return translate_movement(node);
+  }
+}
+
+void Translator::translate_control(const Node& node) {
+  Operator op{node.op == Op::if_else ? Opcode::cond_if : Opcode::while_loop};
+  for (const Value input : node.inputs) op.inputs.push_back(native(input));
+  for (const kiln::Graph& region : node.regions)
+    op.regions.push_back(Translator(translation_, region).translate_region());
+  for (const Value output : node.outputs) {
+    define_native(output, op.outputs.emplace_back(declare({native_form(dtype(output)).first, extents(output)})));
+    known_[output.id].approximate = is_float(dtype(output));
+  }
+  add(std::move(op));
+}
+
+void Translator::translate_state(const Node& node) {
+  const auto& [name, type] = node.attrs<StateAttrs>();
+  const auto [stored, offset] = native_form(type.dtype);
+  if (const std::optional<std::string> reason = why_not_a_tensor(type)) throw Unsupported(*reason);
+  if (is_integer(type.dtype) && !lies_in(range_of(type.dtype), range_of(DType::i32)))
+    unsupported("TOSA has no {} variables; export the model with int32 ones", name_of(type.dtype));
+  std::vector<TensorInfo>& variables = translation_.result.graph.variables;
+  const std::vector<StateVariable>& state = translation_.module.state;
+  const auto variable = std::ranges::find(state, name, &StateVariable::name);
+  if (variable != state.end() && std::ranges::count(variables, name, &TensorInfo::name) == 0) {
+    std::vector<double> values = variable->initial.reals();
+    for (double& value : values) value -= static_cast<double>(offset);
+    variables.push_back({stored, type.extents(), Tensor::of_reals(storage_of(stored), type.extents(), values), name});
+  }
+  if (node.op == Op::write_state) {
+    add({Opcode::variable_write, {native(node.inputs[0])}, {}, {.name = name}});
+  } else {
+    define_native(node.output(), emit(Opcode::variable_read, {}, stored, type.extents(), {.name = name}));
+  }
+}
+
+void Translator::stand_in(const Node& node, const std::string& reason) {
+  Operator op{.opcode = Opcode::stand_in, .attributes = {.name = reason}};
+  for (const Value input : node.inputs) {
+    const Known& operand = known_[input.id];
+    if (operand.held.tensor >= 0) op.inputs.push_back(operand.native.value_or(operand.held.tensor));
+  }
+  for (const Value output : node.outputs) {
+    Known& known = known_[output.id];
+    known.wide = known.native = std::nullopt;
+    define_native(output, op.outputs.emplace_back(
+                              declare(nearest_tensor(graph_.type(output), native_form(dtype(output)).first))));
+  }
+  add(std::move(op));
+}
+
+void Translator::note_inexact(std::string reason) {
+  std::vector<Inexactness>& inexact = translation_.result.inexact;
+  if (std::ranges::count(inexact, provenance(), &Inexactness::provenance) == 0)
+    inexact.push_back({provenance(), 1, std::move(reason)});
+}
+
+Legalized legalize(const Module& module, const std::set<int64_t>& missing) {
+  const Function& function = module.functions.front();
+  const kiln::Graph graph = fold_constants(expand(missing.empty() ? remove_dead_code(function.body) : function.body));
+  Translation translation{module, missing};
+  Legalized& result = translation.result;
+  result.graph.main = Translator(translation, graph).translate_function(function);
+  std::set<Provenance> seen;
+  collect_obstacles(result.graph.main, seen, result.obstacles);
+  return std::move(result);
+}
+
+}  // namespace kiln::tosa
