@@ -1,5 +1,5 @@
 set(generated_dir ${CMAKE_CURRENT_BINARY_DIR}/generated)
-foreach(schema import/tflite/tflite_schema.fbs io/metadata_schema.fbs)
+foreach(schema import/tflite/tflite_schema.fbs io/metadata_schema.fbs tosa/flatbuffer/tosa_schema.fbs)
   cmake_path(GET schema STEM stem)
   add_custom_command(
     OUTPUT ${generated_dir}/${stem}_generated.h
