@@ -1,4 +1,4 @@
-# Script: writes OUTPUT, the definition of embedded_file() (src/codegen/embedded.h) for FILES.
+# Script: writes OUTPUT, the definition of a FUNCTION, declared in HEADER, that gives each of FILES by its name.
 set(cases "")
 foreach(path IN LISTS FILES)
   get_filename_component(name ${path} NAME)
@@ -7,5 +7,5 @@ foreach(path IN LISTS FILES)
   string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${digits}")
   string(APPEND cases "  if (name == \"${name}\") return {\"${escaped}\", ${size}};\n")
 endforeach()
-file(WRITE ${OUTPUT} "#include \"codegen/embedded.h\"\n\n"
-                     "std::string_view kiln::codegen::embedded_file(std::string_view name) {\n${cases}  return {};\n}\n")
+file(WRITE ${OUTPUT} "#include \"${HEADER}\"\n\n"
+                     "std::string_view ${FUNCTION}(std::string_view name) {\n${cases}  return {};\n}\n")

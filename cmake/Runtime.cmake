@@ -41,7 +41,8 @@ endforeach()
 set(KILN_EMBEDDED_SOURCE ${embedded_dir}/embedded.cpp)
 add_custom_command(
   OUTPUT ${KILN_EMBEDDED_SOURCE}
-  COMMAND ${CMAKE_COMMAND} "-DFILES=${embedded_files}" -DOUTPUT=${KILN_EMBEDDED_SOURCE} -P ${CMAKE_CURRENT_LIST_DIR}/Embed.cmake
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${embedded_files}" -DOUTPUT=${KILN_EMBEDDED_SOURCE} -DHEADER=codegen/embedded.h
+          -DFUNCTION=kiln::codegen::embedded_file -P ${CMAKE_CURRENT_LIST_DIR}/Embed.cmake
   DEPENDS ${embedded_files} ${CMAKE_CURRENT_LIST_DIR}/Embed.cmake
   COMMENT "Embedding the runtime"
   VERBATIM)

@@ -36,8 +36,19 @@ typedef struct kiln_source {
  * says what errors call the model. */
 KILN_API kiln_result kiln_compile(const kiln_source* model, const char* options, kiln_library** library);
 
-/* Gives the JSON of `kiln check --json`, valid until this thread's next call. */
+/* Gives the JSON of `kiln check --json`, valid until this thread's next call. Further options are "tosa_profile",
+ * "tosa_extensions" and "tosa_level", which describe a device, and "html", a path to write the report's page to. */
 KILN_API kiln_result kiln_check(const kiln_source* model, const char* options, const char** report);
+
+/* Writes a .tosa flatbuffer or .mlir text, or refuses with every reason why the model is not TOSA. The options may
+ * describe a device. Unless report is NULL, it gets the "tosa" object of kiln_check, valid as long as that is. */
+KILN_API kiln_result kiln_export_tosa(const kiln_source* model, const char* options, const char* path,
+                                      const char** report);
+
+/* Gives MLIR to read, valid until this thread's next call. With the dialect "tfl" it is a TFLite model as stored. With
+ * "tosa" it is any model after legalising, with stand-ins for what is not TOSA. */
+KILN_API kiln_result kiln_list_mlir(const kiln_source* model, const char* options, const char* dialect,
+                                    int32_t elide_large_constants, const char** text);
 
 /* `layer` names the model's nodes that computed the tensor. Everything is valid only during the call. */
 typedef void (*kiln_layer_visitor)(void* context, const char* layer, const kiln_port* tensor, const void* data);

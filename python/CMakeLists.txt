@@ -11,8 +11,8 @@ set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${KILN_PACKAGE
 install(TARGETS _native LIBRARY DESTINATION tensorkiln)
 
 # Links, so that an edit to the Python source needs no build.
-file(GLOB python_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tensorkiln tensorkiln/*.py)
-file(MAKE_DIRECTORY ${KILN_PACKAGE_DIR})
+file(GLOB_RECURSE python_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tensorkiln tensorkiln/*.py)
+file(MAKE_DIRECTORY ${KILN_PACKAGE_DIR}/compat)
 foreach(name IN LISTS python_sources)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tensorkiln/${name} ${KILN_PACKAGE_DIR}/${name} SYMBOLIC)
 endforeach()

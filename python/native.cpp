@@ -235,6 +235,21 @@ NB_MODULE(_native, module) {
     return decode(report);
   });
 
+  module.def("export_tosa", [](const nb::bytes& model, bool is_path, const char* options, const nb::bytes& path) {
+    const kiln_source source = source_of(model, is_path);
+    const char* path_text = path.c_str();
+    const char* report = nullptr;
+    call([&] { return kiln_export_tosa(&source, options, path_text, &report); });
+    return decode(report);
+  });
+  module.def("list_mlir",
+             [](const nb::bytes& model, bool is_path, const char* options, const char* dialect, bool elide) {
+               const kiln_source source = source_of(model, is_path);
+               const char* text = nullptr;
+               call([&] { return kiln_list_mlir(&source, options, dialect, elide ? 1 : 0, &text); });
+               return decode(text);
+             });
+
   nb::class_<Library>(module, "Library")
       .def(nb::init<const nb::bytes&, bool, const char*>())
       .def("summary", [](const Library& self) { return decode(kiln_library_summary(self.handle.get())); })

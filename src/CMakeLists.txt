@@ -9,6 +9,15 @@ foreach(schema import/tflite/tflite_schema.fbs io/metadata_schema.fbs tosa/flatb
   list(APPEND generated_headers ${generated_dir}/${stem}_generated.h)
 endforeach()
 
+file(GLOB page_files CONFIGURE_DEPENDS report/page/*)
+add_custom_command(
+  OUTPUT ${generated_dir}/page_files.cpp
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${page_files}" -DOUTPUT=${generated_dir}/page_files.cpp -DHEADER=report/page_files.h
+          -DFUNCTION=kiln::page_file -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+  DEPENDS ${page_files} ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+  COMMENT "Embedding the report's page"
+  VERBATIM)
+
 add_library(kiln_common INTERFACE)
 target_include_directories(kiln_common INTERFACE . ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(kiln_common INTERFACE ${KILN_WARNINGS})
@@ -23,7 +32,7 @@ target_link_libraries(kiln_codegen PRIVATE kiln_common kiln_llvm)
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS *.cpp *.c)
 list(FILTER core_sources EXCLUDE REGEX "/src/(codegen|capi|cli)/[^/]*$")
 add_library(kiln_core STATIC ${core_sources} ${generated_headers} $<TARGET_OBJECTS:kiln_codegen>
-                             $<TARGET_OBJECTS:kiln_embedded>)
+                             $<TARGET_OBJECTS:kiln_embedded> ${generated_dir}/page_files.cpp)
 target_include_directories(kiln_core SYSTEM PRIVATE ${generated_dir})
 target_link_libraries(kiln_core PUBLIC kiln_common PRIVATE ${KILN_MINIZIP} $<LINK_ONLY:kiln_llvm> Threads::Threads
                                 ${CMAKE_DL_LIBS})

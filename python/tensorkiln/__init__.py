@@ -7,10 +7,21 @@
 """
 
 from tensorkiln import _native, testing
-from tensorkiln._compile import Library, check, compile
+from tensorkiln._compile import Library, check, compile, export_tosa
 from tensorkiln._errors import Error, UnsupportedError
 from tensorkiln._ports import Signature, TensorInfo
 from tensorkiln._session import Session
 
 __version__: str = _native.version()
-__all__ = ["Error", "Library", "Session", "Signature", "TensorInfo", "UnsupportedError", "check", "compile", "testing"]
+__all__ = [
+    "Error",
+    "Library",
+    "Session",
+    "Signature",
+    "TensorInfo",
+    "UnsupportedError",
+    "check",
+    "compile",
+    "export_tosa",
+    "testing",
+]

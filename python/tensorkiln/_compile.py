@@ -112,9 +112,43 @@ def compile(
 
 
 def check(model: Model, **options: Any) -> dict[str, Any]:
-    """Says, as `kiln check --json` does, whether each node compiles. Takes the keywords of `compile`."""
+    """Says, as `kiln check --json` does, whether each node compiles and whether it is TOSA.
+
+    Takes the keywords of `compile`, those of `export_tosa` that describe a device, and `html`: a path to write the
+    report to, as a page that draws the graph.
+    """
     source = read_source(model, options.get("shapes"))
     report: dict[str, Any] = json.loads(_native.check(source.content, source.is_path, encode_options(source, options)))
+    return report
+
+
+def export_tosa(
+    model: Model,
+    path: StrPath,
+    *,
+    tosa_profile: str | Sequence[str] | None = None,
+    tosa_extensions: str | Sequence[str] | None = None,
+    tosa_level: str | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Writes the model as TOSA 1.0, and returns the `tosa` of `check`: what it needs, and which operators are inexact.
+
+    Args:
+        model: As for `compile`, whose keywords choose what is exported.
+        path: A `.tosa` file for the flatbuffer, or a `.mlir` file for MLIR's text.
+        tosa_profile: The device's profiles: `PRO-INT`, `PRO-FP` or, by default, both.
+        tosa_extensions: The device's extensions, such as `EXT-INT16`. By default it has all.
+        tosa_level: The device's level: `8K`, the default, or `none`.
+
+    Raises:
+        UnsupportedError: The model is not TOSA for the device. The message gives every reason.
+        Error: The model or an option is bad.
+    """
+    options |= {"tosa_profile": tosa_profile, "tosa_extensions": tosa_extensions, "tosa_level": tosa_level}
+    destination = encode_path(path, "export_tosa takes a path")
+    source = read_source(model, options.get("shapes"))
+    text = _native.export_tosa(source.content, source.is_path, encode_options(source, options), destination)
+    report: dict[str, Any] = json.loads(text)
     return report
 
 

@@ -1,8 +1,12 @@
 #include <kiln.h>
 
 #include "driver/pipeline.h"
+#include "import/tflite/import.h"
+#include "import/tflite/listing.h"
 #include "load/session.h"
 #include "report/check.h"
+#include "report/page.h"
+#include "report/tosa_export.h"
 #include "report/trace.h"
 #include "support/text.h"
 
@@ -67,7 +71,22 @@ std::pair<int64_t, int64_t> parse_bounds(const std::string& name, const Json& va
   return {ends[0].get<int64_t>(), ends[1].is_null() ? kLargestSymbol : ends[1].get<int64_t>()};
 }
 
-CompileOptions parse_options(const char* text, std::string& model_name) {
+/// The options that only some functions take. Those that are not null are read.
+struct FurtherOptions {
+  tosa::Device* device = nullptr;
+  std::string* html = nullptr;
+};
+
+/// A list of names, or one text that holds them.
+std::string parse_names(const std::string& key, const Json& names) {
+  if (names.is_null()) return "";
+  if (names.is_string() && !names.get<std::string>().empty()) return names.get<std::string>();
+  require(names.is_string() || (names.is_array() && std::ranges::all_of(names, &Json::is_string)),
+          "the option {} must be a name or a list of names, not {}", key, to_text(names));
+  return names.is_string() || names.empty() ? "none" : join(names.get<std::vector<std::string>>(), ",");
+}
+
+CompileOptions parse_options(const char* text, std::string& model_name, FurtherOptions further) {
   const Json json = Json::parse(text != nullptr ? text : "{}", nullptr, /*allow_exceptions=*/false);
   require(json.is_object(), "the options must be a JSON object");
   CompileOptions options;
@@ -101,18 +120,45 @@ CompileOptions parse_options(const char* text, std::string& model_name) {
   std::map<std::string, std::string> custom_ops;
   read("custom_ops", custom_ops, "a mapping from operators' names to FUNCTION or FILE:FUNCTION");
   for (const auto& [name, binding] : custom_ops) options.bind_custom_op(name, binding);
+  if (further.html != nullptr) read("html", *further.html, "a file's path");
+  if (further.device != nullptr) {
+    const auto names = [&](const std::string& key) {
+      return parse_names(known.emplace_back(key), json.value(key, Json()));
+    };
+    const std::string profiles = names("tosa_profile");
+    const std::string extensions = names("tosa_extensions");
+    *further.device = tosa::parse_device(profiles, extensions, names("tosa_level"));
+  }
   for (const auto& [key, value] : json.items()) {
     require(std::ranges::count(known, key) > 0, "there is no option {}; {}", quote(key), suggest(key, known));
   }
   return options;
 }
 
-Compilation start(const kiln_source* model, const char* options) {
+Compilation start(const kiln_source* model, const char* options, FurtherOptions further = {}) {
   const kiln_source& source = given(model);
   ModelFile file = source.path != nullptr ? ModelFile::read(source.path)
                                           : ModelFile{"<bytes>", Bytes::copy_of(source.data, source.size)};
-  CompileOptions parsed = parse_options(options, file.name);
+  CompileOptions parsed = parse_options(options, file.name, further);
   return {std::move(file), std::move(parsed)};
+}
+
+void write_beside_model(const Compilation& compilation, const Path& path, std::string_view content) {
+  std::error_code absent;
+  require(!std::filesystem::equivalent(compilation.file().path, path, absent),
+          "{}: the output would replace the model; give it another name", path.string());
+  write_file(path, content);
+}
+
+std::string list_mlir(Compilation& compilation, std::string_view dialect, bool elide_constants) {
+  if (dialect == "tosa") return list_tosa(compilation, elide_constants);
+  require(dialect == "tfl", "there is no dialect {}; choose from 'tfl', 'tosa'", quote(dialect));
+  const Bytes& content = compilation.file().content;
+  return in_context([&] { return compilation.name(); },
+                    [&] {
+                      require(tflite::is_model(content), "this is not a TFLite model; give a .tflite file");
+                      return tflite::list_as_mlir(content, elide_constants);
+                    });
 }
 
 std::vector<Tensor> copy_inputs(const LoadedModel& model, const kiln_buffer* buffers, int32_t count) {
@@ -147,9 +193,33 @@ kiln_result kiln_compile(const kiln_source* model, const char* options, kiln_lib
 
 kiln_result kiln_check(const kiln_source* model, const char* options, const char** report) {
   return guarded([&] {
-    kiln::Compilation compilation = kiln::start(model, options);
-    kiln::last_text() = kiln::to_text(kiln::check_model(compilation));
+    kiln::tosa::Device device;
+    std::string html;
+    kiln::Compilation compilation = kiln::start(model, options, {&device, &html});
+    const kiln::Json result = kiln::check_model(compilation, device);
+    if (!html.empty()) kiln::write_beside_model(compilation, html, kiln::format_page(result));
+    kiln::last_text() = kiln::to_text(result);
     given(report) = kiln::last_text().c_str();
+  });
+}
+
+kiln_result kiln_export_tosa(const kiln_source* model, const char* options, const char* path, const char** report) {
+  return guarded([&] {
+    kiln::tosa::Device device;
+    kiln::Compilation compilation = kiln::start(model, options, {&device});
+    const kiln::TosaExport exported = kiln::export_tosa(compilation, device, kiln::tosa_format_of(&given(path)));
+    kiln::write_beside_model(compilation, path, exported.content.text());
+    kiln::last_text() = kiln::to_text(exported.tosa);
+    if (report != nullptr) *report = kiln::last_text().c_str();
+  });
+}
+
+kiln_result kiln_list_mlir(const kiln_source* model, const char* options, const char* dialect,
+                           int32_t elide_large_constants, const char** text) {
+  return guarded([&] {
+    kiln::Compilation compilation = kiln::start(model, options);
+    kiln::last_text() = kiln::list_mlir(compilation, &given(dialect), elide_large_constants != 0);
+    given(text) = kiln::last_text().c_str();
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include "driver/options.h"
 #include "io/picture.h"
+#include "tosa/device.h"
 
 namespace kiln::cli {
 
@@ -19,6 +20,10 @@ struct Arguments {
   std::string output;
   std::string emit;
   std::string prefix;
+
+  std::string html;
+  bool asks_tosa = false;  ///< By --tosa, or by any flag that describes the device.
+  tosa::Device device;
 
   std::vector<std::string> inputs;  ///< [NAME=]FILE.
   PixelScaling pixels;

@@ -10,6 +10,7 @@ namespace kiln::cli {
 namespace {
 
 constexpr const char* kCompileGroup = "Compiling";
+constexpr const char* kTosaGroup = "TOSA";
 
 class CommandLine {
  public:
@@ -18,7 +19,7 @@ class CommandLine {
     app_.require_subcommand(0, 1);
     app_.footer("Exit status: 0 done, 1 the answer is no (check, verify), 2 bad usage or bad input.");
     add_verb("inspect", inspect, "Show inputs, outputs, operators, work and memory", true, "model.tflite");
-    add_verb("check", check, "Say whether a model compiles, and list all that stops it", false, "model.tflite");
+    add_check_verb();
     add_compile_verb();
     add_run_verb();
     add_bench_verb();
@@ -41,6 +42,7 @@ class CommandLine {
     for (const CLI::Option* option : verb->get_options()) {
       if (option->get_group() == kCompileGroup && option->count() > 0)
         arguments_.compile_flags.push_back(option->get_name());
+      if (option->get_group() == kTosaGroup && option->count() > 0) arguments_.asks_tosa = true;
     }
     for (const std::string& shape : shapes_) {
       const auto [name, extents] = parse_shape(shape);
@@ -56,7 +58,10 @@ class CommandLine {
               quote(binding));
       arguments_.compile.bind_custom_op(binding.substr(0, equals), binding.substr(equals + 1));
     }
+    arguments_.device = tosa::parse_device(join(profiles_, ","), join(extensions_, ","), level_);
     std::error_code absent;
+    require(!std::filesystem::equivalent(arguments_.model, arguments_.html, absent),
+            "{}: the page would replace the model; give --html another name", arguments_.html);
     require(!std::filesystem::equivalent(arguments_.model, arguments_.output, absent),
             "{}: the output would replace the model; give -o another name", arguments_.output);
     return commands_.at(verb)(arguments_);
@@ -131,6 +136,30 @@ class CommandLine {
     }
   }
 
+  void add_device_options(CLI::App& verb) {
+    for (CLI::Option* option : {
+             add_list(verb, "--tosa-profile", profiles_, "NAME,...", "The device's: PRO-INT, PRO-FP or both (default)"),
+             add_list(verb, "--tosa-extensions", extensions_, "NAME,...",
+                      "The device's, such as EXT-INT16; or none, or all (default)")
+                 ->transform([](const std::string& list) { return list.empty() ? "none" : list; }),
+             verb.add_option("--tosa-level", level_, "The device's: 8K (default) or none")->type_name("LEVEL"),
+         }) {
+      option->group(kTosaGroup);
+    }
+  }
+
+  void add_check_verb() {
+    CLI::App& verb =
+        add_verb("check", check, "Say whether a model compiles and whether it is TOSA, and list all that stops it",
+                 false, "model.tflite --tosa-profile PRO-INT --html report.html");
+    verb.add_option("--html", arguments_.html, "Also write the report as a page that draws the graph")
+        ->type_name("FILE");
+    verb.add_flag("--tosa", arguments_.asks_tosa,
+                  "Let the exit status say whether it is TOSA, as the next three do too")
+        ->group(kTosaGroup);
+    add_device_options(verb);
+  }
+
   void add_compile_verb() {
     CLI::App& verb = add_verb("compile", compile, "Make a native library and its C header", false,
                               "model.tflite -o model.so --target x86-64-v3");
@@ -138,8 +167,10 @@ class CommandLine {
         ->type_name("FILE");
     verb.add_option("--prefix", arguments_.prefix, "How the C names start (default: the library's name)")
         ->type_name("NAME");
-    verb.add_option("--emit", arguments_.emit, "Write this text instead, to standard output unless -o is given")
-        ->check(CLI::IsMember({"ir", "plan", "llvm", "asm"}));
+    verb.add_option("--emit", arguments_.emit,
+                    "Write this instead, to standard output unless -o is given. For tosa, -o names a .tosa or .mlir")
+        ->check(CLI::IsMember({"ir", "plan", "llvm", "asm", "tosa"}));
+    add_device_options(verb);
   }
 
   void add_run_verb() {
@@ -185,6 +216,9 @@ class CommandLine {
   std::vector<std::string> shapes_;
   std::vector<std::string> dims_;
   std::vector<std::string> custom_ops_;
+  std::vector<std::string> profiles_;
+  std::vector<std::string> extensions_;
+  std::string level_;
   std::map<const CLI::App*, Command> commands_;
 };
 

@@ -10,7 +10,10 @@
 #include "report/bench.h"
 #include "report/check.h"
 #include "report/inspect.h"
+#include "report/page.h"
 #include "report/table.h"
+#include "report/tosa.h"
+#include "report/tosa_export.h"
 #include "report/verify.h"
 #include "support/text.h"
 
@@ -68,6 +71,23 @@ std::string format_compilation(const Json& report) {
                      format_seconds(report["compile_ms"].get<double>() / 1e3));
 }
 
+std::string format_export(const Json& report) {
+  return fmt::format("{} ({}), which needs {}\n", report["file"].get<std::string>(), format_bytes(report["bytes"]),
+                     format_tosa_needs(report["tosa"]));
+}
+
+void emit_tosa(const Arguments& arguments, Compilation& compilation) {
+  const bool prints = arguments.output.empty() || arguments.output == "-";
+  const TosaExport exported =
+      export_tosa(compilation, arguments.device, prints ? TosaFormat::mlir : tosa_format_of(arguments.output));
+  prints ? print(exported.content.text()) : write_file(arguments.output, exported.content.text());
+  for (const std::string& warning : format_tosa_warnings(exported.tosa))
+    fmt::print(stderr, "kiln: warning: {}: {}\n", compilation.name(), warning);
+  if (prints) return;
+  print(arguments, {{"file", arguments.output}, {"bytes", exported.content.size()}, {"tosa", exported.tosa}},
+        format_export);
+}
+
 }  // namespace
 
 ExitStatus inspect(const Arguments& arguments) {
@@ -87,14 +107,21 @@ ExitStatus inspect(const Arguments& arguments) {
 
 ExitStatus check(const Arguments& arguments) {
   Compilation compilation(ModelFile::read(arguments.model), arguments.compile);
-  const Json report = check_model(compilation);
+  const Json report = check_model(compilation, arguments.device);
+  if (!arguments.html.empty()) write_file(arguments.html, format_page(report));
   print(arguments, report, format_check);
-  return report["compiles"] ? kDone : kAnswerIsNo;
+  return (arguments.asks_tosa ? report["tosa"]["compatible"] : report["compiles"]) ? kDone : kAnswerIsNo;
 }
 
 ExitStatus compile(const Arguments& arguments) {
   const Stopwatch stopwatch;
   Compilation compilation(ModelFile::read(arguments.model), arguments.compile);
+  if (arguments.emit == "tosa") {
+    emit_tosa(arguments, compilation);
+    return kDone;
+  }
+  require(!arguments.asks_tosa,
+          "a TOSA device means nothing to a native library; add --emit tosa, or choose a CPU with --target");
   if (!arguments.emit.empty()) {
     const std::string text = listing(compilation, arguments.emit);
     arguments.output.empty() || arguments.output == "-" ? print(text) : write_file(arguments.output, text);

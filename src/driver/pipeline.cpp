@@ -90,10 +90,18 @@ const Imported& Compilation::imported() {
   if (imported_) return *imported_;
   ImportOptions selection = options_.selection;
   selection.static_only = options_.executor == "static";
-  const Imported& result = imported_.emplace(
-      named([&] { return with_kernel_limits(import_model(model_.content, selection, model_.path)); }));
+  const Imported& result = imported_.emplace(named([&] {
+    Imported model = import_model(model_.content, selection, model_.path);
+    importers_blockers_ = model.blockers;
+    return with_kernel_limits(std::move(model));
+  }));
   log_.finished("import", "kir", [&] { return print_module(result.module, LargeConstants::elided); });
   return result;
+}
+
+const std::vector<Blocker>& Compilation::importers_blockers() {
+  imported();
+  return importers_blockers_;
 }
 
 Module Compilation::optimize(Module module) {

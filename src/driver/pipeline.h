@@ -24,10 +24,13 @@ class Compilation {
   Compilation(Module module, Target target, CompileOptions options);
 
   const std::string& name() const { return model_.name; }
+  const ModelFile& file() const { return model_; }
   PassLog& log() { return log_; }
 
   /// May hold blockers. The later stages throw Unsupported, listing them all, if it does.
   const Imported& imported();
+  /// Those of `imported()` that have stand-ins, as opposed to those that only lack kernels.
+  const std::vector<Blocker>& importers_blockers();
   const Module& optimized();
   const Plan& plan();
   Library library();
@@ -45,6 +48,7 @@ class Compilation {
   Target target_;
   PassLog log_;
   std::optional<Imported> imported_;
+  std::vector<Blocker> importers_blockers_;
   std::optional<Module> optimized_;
   std::optional<Plan> plan_;
 };

@@ -2,12 +2,13 @@
 
 #include "driver/pipeline.h"
 #include "support/json.h"
+#include "tosa/device.h"
 
 namespace kiln {
 
-/// Whether the model compiles, node by node. It plans the model but generates no code. Throws only if the model
-/// is malformed.
-Json check_model(Compilation& compilation);
+/// Whether the model compiles, and whether it is TOSA for the device, node by node. It plans the model but generates
+/// no code. Throws only if the model is malformed.
+Json check_model(Compilation& compilation, const tosa::Device& device = {});
 
 std::string format_check(const Json& report);
 

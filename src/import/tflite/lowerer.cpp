@@ -50,6 +50,16 @@ void add_stand_in(TensorValues& tensors, int tensor) {
   tensors.define(tensor, tensors.builder().emit(Op::read_state, {}, StateAttrs{info.name, {dtype, to_shape(extents)}}));
 }
 
+/// Stand-ins read nothing, so this is all that tells a report where a blocked operator sits in the graph.
+void touch_operands(TensorValues& tensors, const OperatorInfo& info) {
+  Builder& b = tensors.builder();
+  for (const int tensor : info.inputs) {
+    if (tensor == kAbsent || !tensors.is_defined(tensor)) continue;
+    const Value operand = tensors.get(tensor);
+    b.emit(Op::ensure_shape, {operand}, ShapeAttrs{b.shape(operand)});
+  }
+}
+
 void define_parameters(TensorValues& tensors, const Values& arguments) {
   const std::vector<int>& parameters = tensors.subgraph().inputs;
   require(arguments.size() == parameters.size(), "it takes {}, but is given {}", counted(parameters.size(), "input"),
@@ -116,6 +126,8 @@ void Lowerer::lower_or_block(int index, TensorValues& tensors, std::vector<bool>
       fail("{}: {}{}", place, error.what(),
            is_outermost ? "; check any shapes that you gave, or else export the model again" : "");
   }
+  if (!std::ranges::all_of(info.outputs, [&](int tensor) { return tensors.is_defined(tensor); }))
+    touch_operands(tensors, info);
   for (const int tensor : info.outputs) {
     doubtful[tensor] = is_doubtful();
     if (!tensors.is_defined(tensor)) in_context([&] { return place; }, [&] { add_stand_in(tensors, tensor); });
