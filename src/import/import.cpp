@@ -4,7 +4,9 @@
 #include "import/tensorflow/import.h"
 #include "import/tensorflow/reader.h"
 #include "import/tflite/import.h"
+#include "import/tosa/import.h"
 #include "ir/text.h"
+#include "tosa/flatbuffer.h"
 
 namespace kiln {
 
@@ -19,6 +21,7 @@ Path find_model_file(const Path& path) {
 
 Imported import_model(const Bytes& content, const ImportOptions& options, const Path& path) {
   if (tflite::is_model(content)) return tflite::import_model(content, options);
+  if (tosa::is_flatbuffer(content)) return tosa::import_model(content, options);
   if (tensorflow::is_model(content)) return tensorflow::import_model(tensorflow::read_model(content, path), options);
   if (!content.text().starts_with(kTextMagic)) refuse_foreign(content);
   require(options.shapes.empty() && options.dims.empty() && options.inputs.empty() && options.outputs.empty() &&

@@ -88,7 +88,7 @@ def _arrays(plain):
 
 
 def run_reference(model, feeds, level="EIGHTK"):
-    """The reference model's outputs for a .tosa file, given as bytes or a path. Anything but a valid run is a ToolError.
+    """The reference model's outputs for a .tosa file, as bytes or a path. Anything but a valid run is a ToolError.
 
     TOSA's integers have no sign: an unsigned feed keeps its bits, and the outputs are all signed. Variables start from
     their first values on every call.
@@ -115,7 +115,7 @@ def from_json(graph):
     return _worker.call("from_json", graph)
 
 
-def generate_tests(*options):
-    """{name: (.tosa file, feeds)} from tosa_verif_build_tests, for version 1.0."""
-    cases = _worker.call("generate_tests", [str(option) for option in options])
+def generate_tests(operators, per_type, *options):
+    """{name: (.tosa file, feeds)} from tosa_verif_build_tests, with up to `per_type` for each choice of types."""
+    cases = _worker.call("generate_tests", operators, per_type, [str(option) for option in options])
     return {name: (content, _arrays(feeds)) for name, (content, feeds) in cases.items()}

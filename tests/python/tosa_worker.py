@@ -5,14 +5,15 @@ import os
 import pickle
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
-from tosa_tools import tosa_reference_model
+from flatbuffers.table import Table
 
-TOOLS = Path(tosa_reference_model.__file__).parents[1] / "bin"
+TOOLS = Path(sysconfig.get_path("platlib"), "tosa_tools", "bin")
 SCHEMA = TOOLS / "tosa.fbs"
 
 
@@ -20,14 +21,37 @@ def plain(arrays):
     return [(array.dtype.name, array.shape, array.tobytes()) for array in arrays]
 
 
+def load(path):
+    """NumPy's files cannot name bfloat16."""
+    array = np.load(path)
+    return array.view(ml_dtypes.bfloat16) if array.dtype == "V2" else array
+
+
+def port_names(content):
+    """Those of the first block's inputs and outputs."""
+
+    def entries(table, slot):
+        field = table.Offset(4 + 2 * slot)
+        return [table.Vector(field) + 4 * i for i in range(table.VectorLen(field))] if field else []
+
+    block = Table(content, int.from_bytes(content[:4], "little"))
+    for _ in ("regions", "blocks"):
+        block = Table(content, block.Indirect(entries(block, 1)[0]))
+    return [[block.String(entry).decode() for entry in entries(block, slot)] for slot in (3, 4)]
+
+
 def run_reference(content, feeds, level):
-    # It takes bfloat16 as bytes, and integers as signed.
-    kinds = {"bfloat16": "V2", "uint8": "int8", "uint16": "int16"}
-    arrays = [np.frombuffer(data, kinds.get(dtype, dtype)).reshape(shape) for dtype, shape, data in feeds]
-    outputs, status = tosa_reference_model.run(content, arrays, tosa_level=level)
-    if status != tosa_reference_model.GraphStatus.TOSA_VALID:
-        raise ValueError(status.name)
-    return plain(outputs)
+    """Through the command, since the Python module cannot pass int4 or int48."""
+    inputs, outputs = port_names(content)
+    input_files = [f"input{i}.npy" for i in range(len(inputs))]
+    output_files = [f"output{i}.npy" for i in range(len(outputs))]
+    for file, (dtype, shape, data) in zip(input_files, feeds, strict=True):
+        np.save(file, np.frombuffer(data, dtype.removeprefix("u")).reshape(shape))
+    Path("model.tosa").write_bytes(content)
+    ports = {"ifm_name": inputs, "ifm_file": input_files, "ofm_name": outputs, "ofm_file": output_files}
+    Path("desc.json").write_text(json.dumps({"tosa_file": "model.tosa", **ports}))
+    subprocess.run([TOOLS / "tosa_reference_model", "--test_desc", "./desc.json", "--tosa_level", level], check=True)
+    return plain(map(load, output_files))
 
 
 def convert_tflite(content):
@@ -56,16 +80,17 @@ def from_json(graph):
     return Path("model.tosa").read_bytes()
 
 
-def generate_tests(options):
+def generate_tests(operators, per_type, options):
     from tosa_tools.generator.tosa_verif_build_tests import main
 
-    main(["-o", "tests", "--tosa-version", "1.0.2", *options])
+    selection = {"selection": {"default": {"permutes": ["type"], "maximum": per_type}}}
+    Path("selection.json").write_text(json.dumps(dict.fromkeys(operators, selection)))
+    chosen = ["--filter", rf"^({'|'.join(operators)})(_[0-9x]+)?$", "--test-selection-config", "selection.json"]
+    main(["-o", "tests", "--tosa-version", "1.0.2", *chosen, *options])
     cases = {}
     for path in sorted(Path("tests").rglob("desc.json")):
         description = json.loads(path.read_text())
-        feeds = [np.load(path.parent / file) for file in description["ifm_file"]]
-        # NumPy's files cannot name bfloat16.
-        feeds = [feed.view(ml_dtypes.bfloat16) if feed.dtype == "V2" else feed for feed in feeds]
+        feeds = [load(path.parent / file) for file in description["ifm_file"]]
         cases[path.parent.name] = (path.parent / description["tosa_file"]).read_bytes(), plain(feeds)
     return cases
 

@@ -35,7 +35,7 @@ void refuse_foreign(const Bytes& content) {
   require(!starts_as_onnx(text),
           "this is an ONNX model, which cannot be compiled; export it as TFLite or a SavedModel");
   fail(
-      "this is not a TFLite model (it lacks the mark TFL3), nor a TensorFlow GraphDef or SavedModel; "
+      "this is not a TFLite model (it lacks the mark TFL3), nor a TensorFlow GraphDef or SavedModel, nor a .tosa file; "
       "convert the model to one of these, or download it again");
 }
 
