@@ -7,6 +7,8 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import tensorkiln as tk
+from tosa_export import assert_exports_alike
+from tosa_tools import HAS_TOSA_TOOLS
 
 ROOT = Path(__file__).resolve().parents[2]
 SHARED_MODELS = ROOT.parent / "shared" / "models"
@@ -54,12 +56,17 @@ def assert_close(got, expected, tolerance=1e-5):
             np.testing.assert_array_equal(ours, theirs)
 
 
-def assert_matches_litert(builder, *outputs, expected=None, tolerance=1e-5):
-    """The compiled model must give LiteRT's answer, and so must the interpreter, by way of `kiln verify`."""
+def assert_matches_litert(builder, *outputs, expected=None, tolerance=1e-5, as_tosa=True):
+    """The compiled model must give LiteRT's answer, and so must the interpreter, by way of `kiln verify`.
+
+    So must Arm's reference model, if the model is TOSA.
+    """
     content = builder.build(*outputs)
     expected = expected or litert(content, builder.feeds)
     for target in TARGETS:
         assert_close(run(content, builder.feeds, target=target), expected, tolerance)
+    if as_tosa and HAS_TOSA_TOOLS and tk.check(content)["tosa"]["compatible"]:
+        assert_exports_alike(content, builder.feeds, expected, max(tolerance, 1e-4))
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "model.tflite").write_bytes(content)
         np.savez(Path(folder, "feeds.npz"), *builder.feeds)

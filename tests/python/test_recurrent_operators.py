@@ -9,6 +9,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 import tensorkiln as tk
 from harness import FULL, TARGETS, assert_close, assert_matches_litert, litert, run
 from tflite_builder import Activation, ModelBuilder, options
+from tosa_export import export
 
 ABSENT = -1
 GATES = range(4)
@@ -19,6 +20,10 @@ def assert_calls_match_litert(m, *outputs, calls=3):
     interpreter = Interpreter(model_content=content, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
     interpreter.allocate_tensors()
     sessions = [tk.Session(tk.compile(content, target=target)) for target in TARGETS]
+    # The reference model forgets variables between runs, so an exported graph's later calls are ours to make.
+    verdict = tk.check(content)["tosa"]
+    if FULL and verdict["compatible"] and not verdict["inexact"]:
+        sessions.append(tk.Session(tk.compile(export(content)[0])))
     for call in range(calls):
         feeds = [np.roll(feed, call) for feed in m.feeds]
         for detail, feed in zip(interpreter.get_input_details(), feeds, strict=True):

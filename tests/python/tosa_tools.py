@@ -17,8 +17,9 @@ HOME = Path(
 BIN = HOME / "venv-tosa" / "bin"
 
 # On x86-64, where the wheels are known to exist, their absence is a failure.
+HAS_TOSA_TOOLS = os.uname().machine == "x86_64" or (BIN / "tosa_reference_model").exists()
 needs_tosa_tools = pytest.mark.skipif(
-    os.uname().machine != "x86_64" and not (BIN / "tosa_reference_model").exists(),
+    not HAS_TOSA_TOOLS,
     reason="Arm's TOSA tools have no wheels for this architecture",
 )
 

@@ -75,7 +75,8 @@ Neighbours float_neighbours(Builder& b, Value image, const ResizeAttrs& resize, 
 }
 
 /// The result has `kFractionBits` more bits than the operand.
-Value interpolate(Builder& b, Value x, const Neighbours& neighbours, DType dtype) {
+Value interpolate(Builder& b, Value x, const Neighbours& neighbours) {
+  const DType dtype = DType::i32;
   const Value first = b.cast(pixels_at(b, x, neighbours.below, neighbours.axis), dtype);
   const Value second = b.cast(pixels_at(b, x, neighbours.above, neighbours.axis), dtype);
   const Value fractions = folded(b, b.cast(b.apply(Op::mul, neighbours.fractions, kPixel), dtype));
@@ -102,13 +103,22 @@ Value rounded_average_pool(Builder& b, Value image, const WindowAttrs& window) {
 }
 
 Value resize_in_fixed_point(Builder& b, Value image, const ResizeAttrs& resize) {
-  const DType wide = size_of(b.dtype(image)) == 1 ? DType::i32 : DType::i64;
   // Width first, so that the larger second step of an enlargement reads whole rows.
-  const Value rows = interpolate(b, image, fixed_point_neighbours(b, image, resize, 2), DType::i32);
-  const Value sums = interpolate(b, rows, fixed_point_neighbours(b, image, resize, 1), wide);
-  const Value below_half = b.apply(Op::sub, {sums, b.cast(b.apply(Op::less, sums, 0), wide)});
-  const Value rounded = b.apply(Op::add, below_half, 0.5 * kPixel * kPixel);
-  return b.cast(b.apply(Op::shift_right, rounded, 2 * kFractionBits), b.dtype(image));
+  const Value rows = interpolate(b, image, fixed_point_neighbours(b, image, resize, 2));
+  const Neighbours vertical = fixed_point_neighbours(b, image, resize, 1);
+  const auto is_negative = [&](Value x) { return b.cast(b.apply(Op::less, x, 0), DType::i32); };
+  const auto coarser = [&](Value x) { return b.apply(Op::shift_right, x, kFractionBits); };
+  if (size_of(b.dtype(image)) == 1) {
+    const Value sums = interpolate(b, rows, vertical);
+    const Value rounded = b.apply(Op::add, b.apply(Op::sub, {sums, is_negative(sums)}), 0.5 * kPixel * kPixel);
+    return b.cast(b.apply(Op::shift_right, rounded, 2 * kFractionBits), b.dtype(image));
+  }
+  // The sums of 16-bit pixels outgrow int32, so they are kept as high * kPixel + low.
+  const Value high = interpolate(b, coarser(rows), vertical);
+  const Value low = interpolate(b, b.apply(Op::bit_and, rows, kPixel - 1), vertical);
+  const Value below_half = b.apply(Op::sub, {low, is_negative(b.apply(Op::add, {high, coarser(low)}))});
+  return b.cast(coarser(b.apply(Op::add, {high, coarser(b.apply(Op::add, below_half, 0.5 * kPixel * kPixel))})),
+                b.dtype(image));
 }
 
 Value resize_in_float(Builder& b, Value image, const ResizeAttrs& resize) {

@@ -19,7 +19,18 @@ Value reduce_rows(Builder& b, Op op, Value x) { return b.reduce(op, x, {normaliz
 /// Saturates, where a row is long enough for terms of up to `largest_term` to overflow.
 Value sum_rows(Builder& b, Value terms, int64_t largest_term) {
   if (always_at_most(b.shape(terms).back(), INT32_MAX / largest_term)) return reduce_rows(b, Op::reduce_sum, terms);
-  return b.cast(b.clamp(reduce_rows(b, Op::reduce_sum, b.cast(terms, DType::i64)), 0, INT32_MAX), DType::i32);
+  // The terms' high and low parts have sums of their own, which keeps to the int32 that accelerators have.
+  constexpr int kLowBits = 10;
+  constexpr int64_t kLowMask = (1 << kLowBits) - 1;
+  if (!always_at_most(b.shape(terms).back(), INT32_MAX / (2 * std::max(kLowMask, largest_term >> kLowBits))))
+    return b.cast(b.clamp(reduce_rows(b, Op::reduce_sum, b.cast(terms, DType::i64)), 0, INT32_MAX), DType::i32);
+  const Value low = reduce_rows(b, Op::reduce_sum, b.apply(Op::bit_and, terms, kLowMask));
+  const Value high = b.apply(Op::add, {reduce_rows(b, Op::reduce_sum, b.apply(Op::shift_right, terms, kLowBits)),
+                                       b.apply(Op::shift_right, low, kLowBits)});
+  const Value whole =
+      b.apply(Op::bit_or, {b.apply(Op::shift_left, high, kLowBits), b.apply(Op::bit_and, low, kLowMask)});
+  return b.apply(Op::select,
+                 {b.apply(Op::less_equal, high, INT32_MAX >> kLowBits), whole, b.scalar(DType::i32, INT32_MAX)});
 }
 
 /// The rows of an 8-bit tensor. All that matters of an element is its distance below the largest of its row.

@@ -85,6 +85,22 @@ TensorId BlockBuilder::rescale(const Scaling& scaling, Element to, int64_t zero_
               to, shape(scaling.input), attributes);
 }
 
+TensorId BlockBuilder::split_into_bytes(TensorId x, int64_t count) {
+  TensorIds planes = {cast(x, Element::int8)};
+  for (int64_t byte = 1; byte < count; ++byte)
+    planes.push_back(cast(map(Opcode::arithmetic_right_shift, x, static_cast<double>(8 * byte)), Element::int8));
+  return concat(planes, 0);
+}
+
+TensorId BlockBuilder::join_bytes(TensorId bytes) {
+  const auto plane = [&](int64_t byte) { return cast(slice(bytes, 0, byte, 1), Element::int32); };
+  TensorId whole = plane(shape(bytes)[0] - 1);
+  for (int64_t byte = shape(bytes)[0] - 2; byte >= 0; --byte)
+    whole = map(Opcode::bitwise_or,
+                {map(Opcode::logical_left_shift, whole, 8), map(Opcode::bitwise_and, plane(byte), UINT8_MAX)});
+  return whole;
+}
+
 TensorId BlockBuilder::reshape(TensorId x, const Ints& shape) {
   if (this->shape(x) == shape) return x;
   if (const std::optional<Tensor> data = block_.tensors[x].data) return constant(element(x), data->reshaped(shape));

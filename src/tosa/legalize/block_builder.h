@@ -41,6 +41,10 @@ class BlockBuilder {
   TensorId negate(TensorId x);
   TensorId rescale(const Scaling& scaling, Element to, int64_t zero_point = 0);
 
+  /// From integers [1, n] to their lowest `count` bytes, [count, n], and back to int32.
+  TensorId split_into_bytes(TensorId x, int64_t count);
+  TensorId join_bytes(TensorId bytes);
+
   TensorId reshape(TensorId x, const Ints& shape);
   TensorId transpose(TensorId x, const Ints& axes);
   TensorId broadcast(TensorId x, const Ints& shape);

@@ -83,6 +83,12 @@ void Translator::translate_elementwise(const Node& node) {
   }
 }
 
+void Translator::note_rounding(Value real) {
+  if (known_[real.id].approximate)
+    note_inexact(
+        "it rounds a float that TOSA computes another way, with a reciprocal for a quotient or sums in any order");
+}
+
 TensorId Translator::comparison(const Node& node) {
   const TensorId a = wide(node.inputs[0]);
   const TensorId b = wide(node.inputs[1]);
@@ -105,7 +111,7 @@ TensorId Translator::float_operation(const Node& node) {
         approximate = approximate || std::abs(std::frexp(value, &exponent)) != 0.5;
         value = 1 / value;
       }
-      return multiply(x, constant(element(x), Tensor::of_reals(divisor->dtype(), divisor->extents(), values)));
+      return multiply(x, constant(element(x), Tensor::of_reals(storage_of(element(x)), divisor->extents(), values)));
     }
     approximate = true;
     const Node* root = graph_.producer(node.inputs[1], Op::sqrt);
@@ -113,6 +119,7 @@ TensorId Translator::float_operation(const Node& node) {
                                              : map(Opcode::reciprocal, {native(node.inputs[1])});
     return number_of(node.inputs[0]) == 1 ? inverse : multiply(x, inverse);
   }
+  if (node.op == Op::floor || node.op == Op::ceil) note_rounding(node.inputs[0]);
   approximate = approximate || !is_exact(node.op);
   if (node.op == Op::neg) return negate(x);
   if (node.op == Op::sqrt) return map(Opcode::reciprocal, {map(Opcode::rsqrt, {x})});
@@ -180,12 +187,11 @@ void Translator::translate_cast(const Node& node) {
   TensorId x = native(from);
   if (is_float(dtype(to))) return define(to, {cast(cast(x, Element::fp32), stored)});
 
-  // CAST rounds to nearest, and saturates.
-  if (known_[from.id].approximate)
-    note_inexact(
-        "it rounds a float that TOSA computes another way, with a reciprocal for a quotient or sums in any order");
-  known_[to.id].approximate = false;
-  x = map(Opcode::select, {map(Opcode::greater, x, 0), map(Opcode::floor, {x}), map(Opcode::ceil, {x})});
+  // CAST saturates, but it rounds to nearest and takes no NaN.
+  note_rounding(from);
+  x = map(Opcode::select,
+          {map(Opcode::greater, x, 0), map(Opcode::floor, {x}),
+           map(Opcode::select, {map(Opcode::greater, {like(x, 0), x}), map(Opcode::ceil, {x}), like(x, 0)})});
   if (is_signed_integer(dtype(to)) || size_of(dtype(to)) >= 4) return define_computed(node, cast(x, stored));
   const auto offset = static_cast<double>(native_form(dtype(to)).second);
   define_native(to, cast(map(Opcode::sub, cast(x, Element::fp32), offset), stored));

@@ -30,6 +30,74 @@ Value round_to_even(Builder& b, Value x) {
   return b.apply(Op::select, {goes_up, b.apply(Op::add, below, 1), below});
 }
 
+/// A product with a reciprocal can fall just short of a whole quotient, which the remainder shows.
+std::optional<Value> floor_of_quotient(Builder& b, Value quotient) {
+  const Node* division = b.graph().producer(quotient, Op::div);
+  if (division == nullptr) return std::nullopt;
+  const Value y = division->inputs[1];
+  const Value guess = b.apply(Op::floor, {quotient});
+  const Value rest = b.apply(Op::sub, {division->inputs[0], b.apply(Op::mul, {guess, y})});
+  const Value toward_y = b.apply(Op::select, {b.apply(Op::less, y, 0), b.apply(Op::neg, {rest}), rest});
+  const Value raised = b.apply(
+      Op::select, {b.apply(Op::less_equal, {b.apply(Op::abs, {y}), toward_y}), b.apply(Op::add, guess, 1), guess});
+  return b.apply(Op::select, {b.apply(Op::less, toward_y, 0), b.apply(Op::sub, guess, 1), raised});
+}
+
+/// A remainder is found by long division in float64. Without that type, the last digit has to take it all.
+bool removes_high_digit(const Rewriter& r) {
+  constexpr double kLeastPlace = 0x1p24;
+  const kiln::Graph& graph = r.old_graph();
+  const auto operand = [&](const Node* node, size_t index, Op op) -> const Node* {
+    if (node == nullptr) return nullptr;
+    const Node* reshape = graph.producer(node->inputs[index], Op::reshape);
+    return graph.producer(reshape != nullptr ? reshape->inputs[0] : node->inputs[index], op);
+  };
+  const Node* multiple = operand(&r.old_node(), 1, Op::mul);
+  const Node* unit = operand(multiple, 1, Op::mul);
+  const Tensor* place = unit != nullptr ? graph.constant(unit->inputs[1]) : nullptr;
+  return place != nullptr && place->dtype() == DType::f64 && place->uniform_value() >= kLeastPlace &&
+         operand(operand(operand(multiple, 0, Op::floor), 0, Op::div), 1, Op::mul) == unit;
+}
+
+/// Whether a float's bits are negative as an integer: -0 shows its sign in its reciprocal.
+std::optional<Value> sign_bit(Builder& b, const Node& test) {
+  const Node* bits = b.graph().producer(test.inputs[0], Op::bitcast);
+  const Tensor* bound = b.graph().constant(test.inputs[1]);
+  if (bits == nullptr || !is_float(b.dtype(bits->inputs[0])) || !is_signed_integer(b.dtype(test.inputs[0])) ||
+      bound == nullptr || bound->size() != 1 || bound->uniform_value() != 0) {
+    return std::nullopt;
+  }
+  const Value x = bits->inputs[0];
+  return b.apply(Op::less, b.apply(Op::add, {x, b.apply(Op::div, {b.scalar(b.dtype(x), 1), x})}), 0);
+}
+
+/// The mean of int32 values, whose sum needs int64: quotients and remainders are summed apart.
+std::optional<Value> integer_mean(Builder& b, const Node& division) {
+  constexpr double kMostValues = 46340;  // The remainders' sum is below the square of this.
+  const Node* sum = b.graph().producer(division.inputs[0], Op::reduce_sum);
+  const Node* widened = sum != nullptr ? b.graph().producer(sum->inputs[0], Op::cast) : nullptr;
+  const Tensor* divisor = b.graph().constant(division.inputs[1]);
+  if (widened == nullptr || divisor == nullptr || divisor->size() != 1 || divisor->dtype() != DType::i64 ||
+      b.dtype(widened->inputs[0]) != DType::i32)
+    return std::nullopt;
+  const double count = divisor->real(0);
+  if (count > kMostValues ||
+      element_count(b.shape(sum->inputs[0])) != element_count(b.shape(sum->output())) * divisor->integer(0))
+    return std::nullopt;
+  const auto divide = [&](Value x) {
+    const Value quotient = b.apply(Op::div, x, count);
+    return std::pair{quotient, b.apply(Op::sub, {x, b.apply(Op::mul, quotient, count)})};
+  };
+  const auto total = [&](Value x) { return b.emit(Op::reduce_sum, {x}, sum->attributes); };
+  const auto [quotients, remainders] = divide(widened->inputs[0]);
+  const auto [carry, rest] = divide(total(remainders));
+  const Value mean = b.apply(Op::add, {total(quotients), carry});
+  // Truncation goes one step toward zero if the rest has the other sign.
+  const Value side = b.clamp(mean, -1, 1);
+  const Value is_against = b.apply(Op::less, b.apply(Op::mul, {side, rest}), 0);
+  return b.cast(b.apply(Op::select, {is_against, b.apply(Op::sub, {mean, side}), mean}), DType::i64);
+}
+
 /// POW takes no negative base, and of 0 only positive powers.
 std::optional<Value> power(Builder& b, Value x, Value y) {
   const Tensor* base = b.graph().constant(x);
@@ -140,6 +208,10 @@ std::optional<Value> expand_node(Rewriter& r, const Node& node) {
   if (family_of(node.op) == Family::composite && !has_counterpart)
     return decompose(r, node.op, node.inputs, node.attributes);
   switch (node.op) {
+    case Op::floor: return floor_of_quotient(r, x);
+    case Op::sub: return removes_high_digit(r) ? std::optional(r.broadcast(x, r.result_type().shape)) : std::nullopt;
+    case Op::less: return sign_bit(r, node);
+    case Op::div: return integer_mean(r, node);
     case Op::round: return round_to_even(r, x);
     case Op::pow: return power(r, x, node.inputs[1]);
     case Op::cumulative_sum: return scan(r, Op::add, x, node.attrs<AxisAttrs>().axis);

@@ -1,4 +1,8 @@
 // The forms in which a value can be held, and the ways between them.
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+
 #include "tosa/legalize/translator.h"
 
 namespace kiln::tosa {
@@ -6,8 +10,13 @@ namespace {
 
 Tensor converted(const Tensor& tensor, Element to, int64_t offset) {
   if (tensor.dtype() == storage_of(to) && offset == 0) return tensor;
-  std::vector<std::byte> bytes(tensor.bytes().data(), tensor.bytes().data() + tensor.bytes().size());
+  if (tensor.dtype() == DType::f64) {
+    std::vector<double> values = tensor.reals();
+    for (double& value : values) value = std::isinf(value) ? value : std::clamp<double>(value, -FLT_MAX, FLT_MAX);
+    return Tensor::of_reals(DType::f32, tensor.extents(), values);
+  }
   if (tensor.dtype() == DType::u8 && to == Element::int8) {
+    std::vector<std::byte> bytes(tensor.bytes().data(), tensor.bytes().data() + tensor.bytes().size());
     for (std::byte& byte : bytes) byte ^= std::byte{0x80};
     return {DType::i8, tensor.extents(), Bytes(std::move(bytes))};
   }
@@ -45,7 +54,7 @@ Held Translator::held(Value value) {
 TensorId Translator::native(Value value) {
   Known& known = known_[value.id];
   const auto [stored, offset] = native_form(dtype(value));
-  if (dtype(value) == DType::f64) unsupported("TOSA has no float64; convert the model to float32");
+
   require_int32(dtype(value), ranges_[value.id]);
   if (known.native) return *known.native;
   if (const Tensor* data = graph_.constant(value)) {

@@ -9,6 +9,8 @@ namespace {
 
 constexpr int64_t kLeastShift = 2;
 constexpr int64_t kMostShift = 62;
+/// AVG_POOL2D's reciprocal is up to 2^-29 too large, which must not carry a mean over half a cell's share.
+constexpr double kLargestExactSum = 1 << 27;
 /// Showing that two roundings agree takes a few steps for each result of each channel.
 constexpr double kMostResultsCompared = 1 << 22;
 
@@ -181,6 +183,9 @@ bool Translator::fold_rounded(const Node& node) {
   const Held image = held(pooled->inputs[0]);
   if (!is_narrow(image) || (image.offset != 0 && (element(image.tensor) != Element::int8 || image.offset != -INT8_MIN)))
     return false;
+  const Interval total = ranges_[sums.id];
+  if (std::max(-total.low, total.high) > kLargestExactSum)
+    note_inexact("its window is so large that AVG_POOL2D's reciprocal may miss a tie");
   define(node.output(), pool(Opcode::avg_pool2d, image, pooled->attrs<WindowAttrs>(), extents(sums)));
   ranges_[node.output().id] = ranges_[pooled->inputs[0].id];
   return true;

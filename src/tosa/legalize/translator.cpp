@@ -17,7 +17,8 @@ TensorInfo nearest_tensor(const Type& type, Element element) {
   return tensor;
 }
 
-std::optional<std::string> why_not_a_tensor(const Type& type) {
+/// A float64 that is no tensor of the model only makes an operator's own arithmetic more precise, and becomes fp32.
+std::optional<std::string> why_not_a_tensor(const Type& type, bool is_the_models = true) {
   if (!is_static(type.shape)) {
     return fmt::format(
         "the shape {} is known only at run time, and TOSA 1.0 needs it beforehand; fix the inputs' shapes "
@@ -26,7 +27,7 @@ std::optional<std::string> why_not_a_tensor(const Type& type) {
   }
   if (element_count(type.shape) == 0)
     return fmt::format("TOSA has no empty tensors, such as {}; remove it from the model", kiln::to_string(type));
-  if (type.dtype == DType::f64) return "TOSA has no float64; convert the model to float32";
+  if (type.dtype == DType::f64 && is_the_models) return "TOSA has no float64; convert the model to float32";
   return std::nullopt;
 }
 
@@ -170,8 +171,9 @@ void Translator::translate_nodes() {
     set_provenance(node.provenance);
     for (const Value output : node.outputs) {
       ranges_[output.id] = range_of(dtype(output));
+      const auto is_approximate = [&](Value input) { return known_[input.id].approximate; };
       known_[output.id].approximate =
-          std::ranges::any_of(node.inputs, [&](Value input) { return known_[input.id].approximate; });
+          dtype(output) == DType::f64 || (is_float(dtype(output)) && std::ranges::any_of(node.inputs, is_approximate));
     }
     if (std::ranges::any_of(node.provenance, [&](int64_t source) { return translation_.missing.contains(source); })) {
       stand_in(node, "");
@@ -197,8 +199,9 @@ void Translator::translate(const Node& node) {
     if (!may_wrap_) ranges_[node.output().id] = range;
   }
   if (node.op == Op::constant) return;
-  for (const Type& type : graph_.types(node.outputs)) {
-    if (const std::optional<std::string> reason = why_not_a_tensor(type)) throw Unsupported(*reason);
+  for (const Value output : node.outputs) {
+    if (const std::optional<std::string> reason = why_not_a_tensor(graph_.type(output), !graph_.name(output).empty()))
+      throw Unsupported(*reason);
   }
   if (!symbols.empty()) {
     unsupported(
@@ -238,24 +241,37 @@ void Translator::translate_control(const Node& node) {
   add(std::move(op));
 }
 
+/// Variables hold only int8 and floats, so a wider integer is kept as its bytes, one plane after another.
 void Translator::translate_state(const Node& node) {
   const auto& [name, type] = node.attrs<StateAttrs>();
   const auto [stored, offset] = native_form(type.dtype);
   if (const std::optional<std::string> reason = why_not_a_tensor(type)) throw Unsupported(*reason);
   if (is_integer(type.dtype) && !lies_in(range_of(type.dtype), range_of(DType::i32)))
     unsupported("TOSA has no {} variables; export the model with int32 ones", name_of(type.dtype));
+  const bool in_planes = !is_float(stored) && stored != Element::int8;
+  const int64_t planes = size_of(type.dtype);
+  const int64_t count = product(type.extents());
+  TensorInfo kept{in_planes ? Element::int8 : stored, in_planes ? Ints{planes, count} : type.extents(), {}, name};
+
   std::vector<TensorInfo>& variables = translation_.result.graph.variables;
   const std::vector<StateVariable>& state = translation_.module.state;
   const auto variable = std::ranges::find(state, name, &StateVariable::name);
   if (variable != state.end() && std::ranges::count(variables, name, &TensorInfo::name) == 0) {
-    std::vector<double> values = variable->initial.reals();
-    for (double& value : values) value -= static_cast<double>(offset);
-    variables.push_back({stored, type.extents(), Tensor::of_reals(storage_of(stored), type.extents(), values), name});
+    Ints bytes;
+    for (int64_t i = 0; !is_float(stored) && i < planes * count; ++i)
+      bytes.push_back(static_cast<int8_t>((variable->initial.integer(i % count) - offset) >> (8 * (i / count))));
+    variables.emplace_back(kept).data =
+        is_float(stored) ? variable->initial : Tensor::of_integers(DType::i8, kept.shape, bytes);
   }
   if (node.op == Op::write_state) {
-    add({Opcode::variable_write, {native(node.inputs[0])}, {}, {.name = name}});
+    const TensorId value = native(node.inputs[0]);
+    add({Opcode::variable_write,
+         {in_planes ? split_into_bytes(reshape(value, {1, count}), planes) : value},
+         {},
+         {.name = name}});
   } else {
-    define_native(node.output(), emit(Opcode::variable_read, {}, stored, type.extents(), {.name = name}));
+    const TensorId value = emit(Opcode::variable_read, {}, kept.element, kept.shape, {.name = name});
+    define_native(node.output(), in_planes ? reshape(cast(join_bytes(value), stored), type.extents()) : value);
   }
 }
 
@@ -282,7 +298,8 @@ void Translator::note_inexact(std::string reason) {
 
 Legalized legalize(const Module& module, const std::set<int64_t>& missing) {
   const Function& function = module.functions.front();
-  const kiln::Graph graph = fold_constants(expand(missing.empty() ? remove_dead_code(function.body) : function.body));
+  const kiln::Graph graph =
+      fold_constants(expand(gather_run_time_slices(missing.empty() ? remove_dead_code(function.body) : function.body)));
   Translation translation{module, missing};
   Legalized& result = translation.result;
   result.graph.main = Translator(translation, graph).translate_function(function);

@@ -84,6 +84,7 @@ class Translator : private BlockBuilder {
   void translate_table(const Node& node);
   TensorId float_operation(const Node& node);
   TensorId integer_operation(const Node& node);
+  void note_rounding(Value real);
   TensorId comparison(const Node& node);
   TensorId shift_count(const Node& shift);
   void translate_reduction(const Node& node);
@@ -138,5 +139,8 @@ std::optional<std::array<Ints, 3>> resize_operands(const Type& image, const Resi
 
 /// Rewrites in simpler operators those that have no counterpart in TOSA.
 kiln::Graph expand(const kiln::Graph& graph);
+
+/// SLICE starts at a constant, so a slice of a fixed size from a place that the run decides becomes a gather.
+kiln::Graph gather_run_time_slices(const kiln::Graph& graph);
 
 }  // namespace kiln::tosa
