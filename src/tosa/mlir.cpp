@@ -93,7 +93,7 @@ class Writer {
     const auto result = [&](TensorId id) { return port(graph.main.tensors[id]); };
     text_ += fmt::format("  func.func @main({}) -> ({}) {{\n", join(graph.main.inputs, ", ", argument),
                          join(graph.main.outputs, ", ", result));
-    write_body(scope, "return", "    ");
+    write_body(scope, "func.return", "    ");
     text_ += "  }\n}\n";
     return std::move(text_);
   }
@@ -180,10 +180,9 @@ class Writer {
 
   void write_body(Scope& scope, std::string_view terminator, const std::string& indent) {
     for (const Operator& op : scope.block.operators) write_operator(scope, op, indent);
-    text_.append(indent).append(terminator);
-    if (const TensorIds& outputs = scope.block.outputs; !outputs.empty())
-      text_ += fmt::format(" {} : {}", scope.values(outputs), scope.types(outputs));
-    text_ += '\n';
+    const TensorIds& outputs = scope.block.outputs;
+    text_ +=
+        fmt::format("{}\"{}\"({}) : ({}) -> ()\n", indent, terminator, scope.values(outputs), scope.types(outputs));
   }
 
   const MlirOptions& options_;
