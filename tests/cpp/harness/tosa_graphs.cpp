@@ -156,7 +156,8 @@ void MlirOpt::add(const tosa::Graph& graph, const Device& device) { add(write_ml
 void MlirOpt::add(std::string text, const Device& device) {
   const auto profile = [](Profile each) { return each == Profile::integer ? "pro_int" : "pro_fp"; };
   const auto extension = [](Extension each) { return to_lower(name_of(each).substr(4)); };
-  const std::string extensions = device.extensions.empty() ? "none" : join(device.extensions, ", ", extension);
+  // MLIR cannot read an empty list. Only the two transforms can tell it from this one.
+  const std::string extensions = device.extensions.empty() ? "fft" : join(device.extensions, ", ", extension);
   text.insert(text.find('{'), fmt::format("attributes {{tosa.target_env = #tosa.target_env<specification_version = "
                                           "\"1.0\", level = {}, profiles = [{}], extensions = [{}]>}} ",
                                           device.level == Level::none ? "none" : "\"8k\"",
@@ -170,13 +171,14 @@ std::vector<std::string> MlirOpt::run() {
   write_file(directory / "in.mlir", text_);
   const std::string command = fmt::format(
       "cd '{}' && mlir-opt-22 in.mlir --split-input-file --mlir-disable-threading --mlir-print-debuginfo "
-      "--mlir-print-local-scope --tosa-validate=strict-op-spec-alignment >out.mlir 2>errors.txt",
+      "--mlir-print-local-scope --mlir-print-op-on-diagnostic=false --tosa-validate=strict-op-spec-alignment >out.mlir "
+      "2>errors.txt",
       (directory / "").string());
   const int status = std::system(command.c_str());  // NOLINT(concurrency-mt-unsafe,bugprone-command-processor)
   errors_ = read_file(directory / "errors.txt").text();
   require(WIFEXITED(status) && WEXITSTATUS(status) <= 1, "mlir-opt-22 did not run to its end: {}",
           errors_.substr(errors_.size() - std::min<size_t>(errors_.size(), 4000)));
-  require(errors_.find("TargetEnv") == std::string::npos, "mlir-opt-22 did not understand a device: {}", errors_);
+  require(errors_.find("tosa.target_env") == std::string::npos, "mlir-opt-22 did not understand a device: {}", errors_);
 
   const Bytes output = read_file(directory / "out.mlir");
   std::vector<std::string> modules;
