@@ -1,5 +1,6 @@
 """The validator's verdicts against mlir-opt's on exported models, and against those of Arm's test generator."""
 
+import re
 import subprocess
 
 import numpy as np
@@ -83,7 +84,9 @@ def mlir_accepts(path, profiles, extensions, level):
     target = target.replace("PRO-", "pro_").replace("EXT-", "").lower()
     command = ["mlir-opt-22", path, f"--tosa-attach-target={target}", "--tosa-validate=strict-op-spec-alignment"]
     result = subprocess.run(command, capture_output=True, text=True)
-    assert result.returncode == 0 or "error: 'tosa." in result.stderr, result.stderr
+    assert result.returncode == 0 or re.search(r"'tosa\.\w+' op (illegal|failed|requires)", result.stderr), (
+        result.stderr
+    )
     return result.returncode == 0
 
 
