@@ -9,7 +9,11 @@ function shape(tag, attributes, ...children) {
   return result;
 }
 
-const clipped = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
+/** Names differ at either end, so the middle goes. */
+function clipped(text, length) {
+  const half = Math.floor((length - 1) / 2);
+  return text.length > length ? `${text.slice(0, half)}…${text.slice(-half)}` : text;
+}
 
 function edgePath({ from, to, cells, isFar }) {
   const half = NODE_HEIGHT / 2;
@@ -61,7 +65,7 @@ class Drawing {
   start(node) {
     if (this.fittingScale > 0.7 || !node) return this.fit();
     this.scale = 0.9;
-    this.moveTo(node.x, Math.max(node.y, this.bounds.top + this.view.height / 2));
+    this.moveTo(node.x, node.y);
   }
 
   reveal(node) {
@@ -70,9 +74,13 @@ class Drawing {
   }
 
   moveTo(x, y) {
-    const { left, top, width, height } = this.bounds;
-    this.x = Math.min(Math.max(x, left), left + width);
-    this.y = Math.min(Math.max(y, top), top + height);
+    const { bounds, view } = this;
+    const within = (value, start, extent, visible) => {
+      const margin = Math.min(extent, visible) / 2;
+      return Math.min(Math.max(value, start + margin), start + extent - margin);
+    };
+    this.x = within(x, bounds.left, bounds.width, view.width);
+    this.y = within(y, bounds.top, bounds.height, view.height);
     this.draw();
   }
 
@@ -140,7 +148,7 @@ class Drawing {
       shape("rect", { x: left, y: top, width: NODE_WIDTH, height: NODE_HEIGHT, rx: node.port ? NODE_HEIGHT / 2 : 6 }),
       shape("text", { class: "title", y: -4 }, clipped((isBlocker(node) ? "✕ " : "") + (node.port ? node.name : node.title), 22)),
       shape("text", { class: "type", y: 11 }, clipped(type, 27)),
-      shape("rect", { class: "cost", x: left + 8, y: -top - 5, width: cost, height: 2.5, rx: 1 }));
+      shape("rect", { class: "cost", x: left + 8, y: -top - 5, width: cost < 2 ? 0 : cost, height: 2.5, rx: 1 }));
   }
 
   drawFromAfar(nodes) {

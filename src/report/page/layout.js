@@ -30,13 +30,13 @@ function topologicalOrder(nodes) {
 /** Nodes go as high as they can; those that no input feeds, such as weights, then sink to their readers. */
 function assignRows(nodes, inputs) {
   const order = topologicalOrder(nodes);
-  const fed = new Set(inputs);
+  for (const node of inputs) node.isFed = true;
   for (const node of order) {
     node.row = node.before.reduce((row, other) => Math.max(row, (other.row ?? -1) + 1), 0);
-    if (node.before.some((other) => fed.has(other))) fed.add(node);
+    node.isFed ||= node.before.some((other) => other.isFed);
   }
   for (const node of order.reverse()) {
-    if (node.after.length === 0 || (fed.has(node) && node.before.length > 0)) continue;
+    if (node.after.length === 0 || (node.isFed && node.before.length > 0)) continue;
     node.row = Math.max(node.row, node.after.reduce((row, other) => Math.min(row, other.row - 1), Infinity));
   }
 }
@@ -71,6 +71,9 @@ function buildRows(nodes, edges) {
   return rows.filter(Boolean);
 }
 
+/** Lanes and constants give way, so that the chains that the data flows along stay straight. */
+const weightOf = (cell) => (cell.isFed ? 1 : cell.width ? 0.0001 : 0.005);
+
 /** Puts each cell as near to its `wish` as the row's order allows, by pooling neighbours that collide. */
 function settle(row) {
   const pools = [];
@@ -78,8 +81,7 @@ function settle(row) {
   row.forEach((cell, i) => {
     if (i > 0) offset += (row[i - 1].width + cell.width) / 2 + GAP;
     cell.offset = offset;
-    // Lanes give way, so that chains of nodes stay straight.
-    const weight = cell.width ? 1 : 0.05;
+    const weight = weightOf(cell);
     const pool = { end: i + 1, weight, total: weight * (cell.wish - offset) };
     while (pools.length && pools.at(-1).total / pools.at(-1).weight > pool.total / pool.weight) {
       const previous = pools.pop();
@@ -94,13 +96,13 @@ function settle(row) {
   }
 }
 
-/** Moves each cell towards its neighbours on one side. Lanes pull less than nodes do. */
+/** Moves each cell towards its neighbours on one side. */
 function sweep(rows, side) {
   for (const row of rows) {
     for (const cell of row) {
-      const pull = (other) => (other.width ? 1 : 0.02);
-      const weight = sum(cell[side], pull);
-      cell.wish = weight ? sum(cell[side], (other) => pull(other) * other.x) / weight : cell.x;
+      const neighbours = cell[side].length ? cell[side] : cell.below;
+      const weight = sum(neighbours, weightOf);
+      cell.wish = weight ? sum(neighbours, (other) => weightOf(other) * other.x) / weight : cell.x;
     }
     settle(row.sort((a, b) => a.wish - b.wish));
   }
