@@ -20,7 +20,8 @@ KILN = Path(tk.__file__).with_name("kiln")
 # A child's peak counts the process that it was forked from, so that must be a small one.
 REPORT_PEAK = """
 import os, sys
-child = os.posix_spawn(sys.argv[1], sys.argv[1:], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)])
+silence = (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)
+child = os.posix_spawn(sys.argv[1], sys.argv[1:], {}, file_actions=[silence])
 print(os.wait4(child, 0)[2].ru_maxrss)
 """
 

@@ -70,7 +70,7 @@ def compile(
     disabled_passes: Sequence[str] | None = None,
     dump_passes: StrPath | None = None,
 ) -> Library:
-    """Compiles a TFLite or TensorFlow model.
+    """Compiles a TFLite, TensorFlow or TOSA model.
 
     Args:
         model: The path of a file or of a SavedModel's folder; a file's bytes; or a `GraphDef`, a `tf.function`, a

@@ -83,7 +83,7 @@ class CommandLine {
     commands_[&verb] = command;
     verb.footer(fmt::format("Example: kiln {} {}", name, example));
     verb.add_option("model", arguments_.model,
-                    std::string("A .tflite file, a GraphDef or a SavedModel's folder") +
+                    std::string("A .tflite or .tosa file, a GraphDef or a SavedModel's folder") +
                         (takes_library ? ", or a compiled .so" : ""))
         ->required()
         ->type_name("FILE");

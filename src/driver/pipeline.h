@@ -25,6 +25,7 @@ class Compilation {
 
   const std::string& name() const { return model_.name; }
   const ModelFile& file() const { return model_; }
+  const CompileOptions& options() const { return options_; }
   PassLog& log() { return log_; }
 
   /// May hold blockers. The later stages throw Unsupported, listing them all, if it does.

@@ -4,7 +4,9 @@
 
 #include "import/tflite/import.h"
 #include "import/tflite/listing.h"
+#include "import/tosa/import.h"
 #include "support/text.h"
+#include "tosa/flatbuffer.h"
 #include "tosa/validate.h"
 
 namespace kiln {
@@ -20,6 +22,10 @@ std::optional<int64_t> culprit(const Provenance& provenance) {
 TosaProblem split_problem(std::optional<int64_t> source, std::string kind, const std::string& text) {
   const size_t end = text.find("; ");
   return {source, std::move(kind), text.substr(0, end), end == std::string::npos ? kCutRemedy : text.substr(end + 2)};
+}
+
+TosaProblem custom_problem(int64_t source) {
+  return {source, "custom", "it is a custom operator, and needs the device's own implementation", kCutRemedy};
 }
 
 /// What the module's nodes say about their sources.
@@ -48,9 +54,7 @@ class Judge {
       : compilation_(compilation), module_(compilation.imported().module), device_(device) {}
 
   TosaVerdict run() && {
-    for (const Function& function : module_.functions) census_.take(module_, function.body);
-    add_importers_blockers();
-    for (const Function& function : module_.functions) judge(function);
+    tosa::is_flatbuffer(compilation_.file().content) ? judge_as_stored() : judge_module();
     explain_custom_operators();
     std::ranges::stable_sort(verdict_.problems, {}, &TosaProblem::source);
     const auto words = [](const TosaProblem& problem) { return std::tie(problem.source, problem.reason); };
@@ -60,6 +64,29 @@ class Judge {
 
  private:
   bool is_tflite() const { return tflite::is_model(compilation_.file().content); }
+
+  /// A model that is TOSA already needs what its own operators do, whether or not they import.
+  void judge_as_stored() {
+    std::vector<Source> sources;
+    tosa::Graph graph = tosa::read_selection(compilation_.file().content, compilation_.options().selection, sources);
+    add_foreign_operators(graph.main);
+    add({std::move(graph)});
+  }
+
+  void add_foreign_operators(const tosa::Block& block) {
+    for (const tosa::Operator& op : block.operators) {
+      if (op.opcode == tosa::Opcode::custom) verdict_.problems.push_back(custom_problem(op.provenance.back()));
+      if (op.opcode == tosa::Opcode::stand_in)
+        verdict_.problems.push_back(split_problem(op.provenance.back(), "import", op.attributes.implementation));
+      for (const tosa::Block& region : op.regions) add_foreign_operators(region);
+    }
+  }
+
+  void judge_module() {
+    for (const Function& function : module_.functions) census_.take(module_, function.body);
+    add_importers_blockers();
+    for (const Function& function : module_.functions) judge(function);
+  }
 
   void add_importers_blockers() {
     for (const Blocker& blocker : compilation_.importers_blockers()) {
@@ -110,8 +137,8 @@ class Judge {
     for (TosaProblem& problem : verdict_.problems) {
       if (!problem.source || (problem.kind != "import" && problem.kind != "inexpressible")) continue;
       const int64_t source = *problem.source;
-      if (!census_.custom.contains(source) && !names.contains(module_.sources[source].op)) continue;
-      problem = {source, "custom", "it is a custom operator, and needs the device's own implementation", kCutRemedy};
+      if (census_.custom.contains(source) || names.contains(module_.sources[source].op))
+        problem = custom_problem(source);
     }
   }
 

@@ -199,7 +199,7 @@ def test_shape(network, shape):
         ("compile model.tflite -o model.dll", "model.dll: a library's name must end in .so, .a or .o"),
         ("compile model.tflite --prefix 9lives", "the prefix '9lives' will not do"),
         ("compile model.tflite --shape image=1xbig", "'big' is not an extent; write it as NAME=1x224x224x3"),
-        ("compile model.tflite --emit wasm", "wasm not in {ir,plan,llvm,asm}"),
+        ("compile model.tflite --emit wasm", "wasm not in {ir,plan,llvm,asm,tosa}"),
         ("verify model.tflite --expect image.npy", "input 'image' (float32[1, 8, 8, 3]) is missing"),
     ],
 )

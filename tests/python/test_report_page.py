@@ -30,11 +30,9 @@ const seen = {};
 
 def browse(page, actions):
     """Runs a script after the page's own, and gives what it put into `seen`. Any message on the console fails."""
-    script = f"{PRELUDE}{actions}\ndocument.body.textContent = JSON.stringify(seen);"
+    finish = "page.drawing.draw = () => {}; document.body.textContent = JSON.stringify(seen);"
     driven = page.with_name("driven.html")
-    driven.write_text(
-        page.read_text().replace("</body>", f"<script>{{{script}\npage.drawing.draw = () => {{}};}}</script></body>")
-    )
+    driven.write_text(page.read_text().replace("</body>", f"<script>{{{PRELUDE}{actions}{finish}}}</script></body>"))
     flags = "--headless --no-sandbox --disable-gpu --disable-background-networking --disable-component-update --no-first-run"
     flags += " --enable-logging=stderr --window-size=1400,900 --dump-dom"
     command = ["chromium", *flags.split(), f"--user-data-dir={page.parent / 'profile'}", driven.as_uri()]
@@ -87,7 +85,8 @@ def test_thousands_of_nodes(tmp_path, m):
         """
         const { nodes, edges } = page.graph;
         const placed = [...nodes].sort((a, b) => a.y - b.y || a.x - b.x);
-        seen.overlaps = placed.filter((b, i) => i && placed[i - 1].y === b.y && !(b.x - placed[i - 1].x >= NODE_WIDTH)).length;
+        const overlap = (a, b) => a.y === b.y && !(b.x - a.x >= NODE_WIDTH);
+        seen.overlaps = placed.slice(1).filter((node, i) => overlap(placed[i], node)).length;
         seen.upward = edges.filter(({ from, to }) => !(from.y < to.y)).length;
         seen.first = texts(".node.blocked > title");
         seen.elements = all("*").length;

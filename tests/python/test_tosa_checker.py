@@ -81,6 +81,13 @@ def test_regions(checker_of):
     assert (locations["tosa.cond_if"], locations["tosa.exp"]) == ('loc("chosen")', 'loc("exp")')
 
 
+def test_every_signature_counts(checker_of):
+    assert verdicts(checker_of(tosa_models.two_signatures("EXP", "SKIP_GRAM"))) == [
+        ("tfl.exp", True),
+        ("tfl.skip_gram", False),
+    ]
+
+
 def test_large_constants_are_elided_on_request(checker_of):
     m = tosa_models.dense_relu()
     checker = checker_of(m)

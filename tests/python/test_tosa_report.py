@@ -167,6 +167,24 @@ def test_export_keeps_the_order_of_inputs_and_outputs(save, m):
     assert Path("p.tosa").read_bytes() == Path("m.tosa").read_bytes()
 
 
+def test_a_tosa_file_is_judged_as_it_is(save):
+    exported = tk.export_tosa(save(tosa_models.int8_convolution("int16")), "m.tosa")
+    report = tk.check("m.tosa")
+    assert needs(report["tosa"]) == needs(exported)
+    assert "EXT-INT16" in exported["extensions"]
+    assert all(operator["tosa"]["operators"] == [operator["op"]] for operator in report["operators"])
+    assert "CONV2D" in flagged(tk.check("m.tosa", tosa_extensions="doubleround"))
+    assert "xi48>" in kiln("compile", "m.tosa", "--emit", "tosa")
+
+
+def test_each_signature_is_judged(save):
+    m = tosa_models.two_signatures("EXP", "SKIP_GRAM")
+    kiln("check", save(m), "--tosa")
+    report = tk.check("m.tflite", signature="*")
+    assert (report["operators"][0]["tosa"]["operators"], flagged(report)) == (["EXP"], ["SKIP_GRAM"])
+    assert "one entry, not 2" in kiln("compile", "m.tflite", "--emit", "tosa", "--signature", "*", status=2)
+
+
 def test_any_name_is_valid_in_mlir(save):
     path = save(tosa_models.dense_relu((tosa_models.HOSTILE, "</script><b>")))
     kiln("compile", path, "--emit", "tosa", "-o", "m.mlir")

@@ -1,6 +1,7 @@
 """Small models for the tests of what `kiln check` says about TOSA."""
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 
 from tflite_builder import VALID, Activation, ModelBuilder, add_subgraph, options
 
@@ -57,6 +58,18 @@ def branches(if_true="EXP", if_false="TANH"):
         numbers.append(number)
     table = options("If", thenSubgraphIndex=numbers[0], elseSubgraphIndex=numbers[1])
     m.op("IF", [m.input(np.array([True])), m.input(m.floats(2))], table, shape=(2,), result="chosen")
+    return m
+
+
+def two_signatures(first, second):
+    m = ModelBuilder()
+    m.model.signatureDefs = []
+    for (builder, number), operator in zip([(m, 0), add_subgraph(m)], (first, second), strict=True):
+        x = builder.input(m.floats(2))
+        y = builder.op(operator, [x], shape=(2,), result=operator.lower())
+        builder.graph.outputs = [y]
+        inputs, outputs = [schema.TensorMapT("x", x)], [schema.TensorMapT("y", y)]
+        m.model.signatureDefs.append(schema.SignatureDefT(inputs, outputs, operator.lower(), number))
     return m
 
 
