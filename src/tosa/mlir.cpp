@@ -5,6 +5,7 @@
 
 #include "support/text.h"
 #include "tosa/mlir/literals.h"
+#include "tosa/mlir/narrow_pads.h"
 
 // Operators are written in MLIR's generic syntax, since their own changes from one LLVM release to the next.
 
@@ -195,6 +196,10 @@ class Writer {
 
 }  // namespace
 
-std::string write_mlir(const Graph& graph, const MlirOptions& options) { return Writer(options).write(graph); }
+std::string write_mlir(const Graph& graph, const MlirOptions& options) {
+  Graph respelled = graph;
+  mlir::narrow_pads(respelled.main);
+  return Writer(options).write(respelled);
+}
 
 }  // namespace kiln::tosa

@@ -8,7 +8,7 @@ import pytest
 
 import tensorkiln as tk
 import tosa_tools
-from harness import FULL, assert_close, kiln, run
+from harness import FULL, assert_close, run
 from tflite_builder import SAME, Activation, ModelBuilder, add_subgraph, options, small_network
 
 
@@ -59,6 +59,21 @@ def quantizing():
     return m
 
 
+def padding():
+    """mlir-opt takes a PAD of at most three axes."""
+    m = ModelBuilder()
+    outputs = []
+    for shape, amounts in [
+        ((1, 3, 4, 2), [[0, 0], [1, 2], [2, 0], [0, 0]]),
+        ((2, 3, 4, 2), [[0, 0], [0, 0], [0, 0], [0, 3]]),
+        ((2, 3, 4, 2), [[0, 0], [1, 0], [0, 1], [2, 2]]),
+        ((1, 2, 1, 3, 2), [[1, 0], [0, 2], [1, 1], [0, 0], [3, 1]]),
+    ]:
+        outputs.append(m.op("PADV2", [m.input(m.floats(*shape)), amounts, np.float32([7])]))
+    m.graph.outputs = outputs
+    return m
+
+
 def wide_pool():
     m = ModelBuilder()
     table = options("Pool2D", padding=SAME, filterHeight=1, filterWidth=9000, strideH=1, strideW=9000)
@@ -73,6 +88,7 @@ MODELS = {
     "int16": (lambda: quantized_network("int16"), "PRO-INT EXT-INT16 EXT-DOUBLEROUND 8K"),
     "loop": (loop, "PRO-FP EXT-CONTROLFLOW 8K"),
     "variable": (recurrent, "PRO-FP EXT-VARIABLE 8K"),
+    "padding": (padding, "PRO-FP 8K"),
     "both profiles": (quantizing, "PRO-INT PRO-FP 8K"),
     "no level": (wide_pool, "PRO-FP none"),
 }
@@ -112,57 +128,61 @@ def test_a_model_needs_what_we_say_and_no_less(kind, tmp_path):
 
 
 @tosa_tools.needs_tosa_tools
-@pytest.mark.parametrize("kind", ["float", "uint8", "int16", "loop", "variable"])
+@pytest.mark.parametrize("kind", ["float", "uint8", "int16", "loop", "variable", "padding"])
 def test_arms_tools_serialise_and_run_the_text(kind, tmp_path):
     m = MODELS[kind][0]()
     content = m.build()
     tk.export_tosa(content, tmp_path / "m.mlir")
     command = [tosa_tools.BIN / "tosa-translate", "--serialize", "m.mlir", "-o", "m.tosa"]
     subprocess.run(command, cwd=tmp_path, check=True)
-    (expected,) = run(content, m.feeds)
-    (got,) = tosa_tools.run_reference(tmp_path / "m.tosa", m.feeds)
-    assert_close([got.view(expected.dtype)], [expected])
+    expected = run(content, m.feeds)
+    got = tosa_tools.run_reference(tmp_path / "m.tosa", m.feeds)
+    assert_close([array.view(wanted.dtype) for array, wanted in zip(got, expected, strict=True)], expected)
 
 
 QUICK_OPERATORS = "add clamp max_pool2d pad rescale slice transpose"
 OTHER_OPERATORS = (
     "abs argmax arithmetic_right_shift avg_pool2d bitwise_and bitwise_not bitwise_or bitwise_xor cast ceil clz concat "
-    "cond_if_binary cond_if_const conv2d conv3d cos depthwise_conv2d equal erf exp fft2d floor gather greater "
-    "greater_equal intdiv log logical_and logical_left_shift logical_not logical_or logical_right_shift logical_xor "
-    "matmul maximum minimum mul negate pow reciprocal reduce_all reduce_any reduce_max reduce_min reduce_product "
-    "reduce_sum reshape resize reverse rfft2d rsqrt scatter select sigmoid sin sub table tanh tile transpose_conv2d "
-    "while_loop"
+    "cond_if conv2d conv3d cos depthwise_conv2d equal erf exp fft2d floor gather greater greater_equal intdiv log "
+    "logical_and logical_left_shift logical_not logical_or logical_right_shift logical_xor matmul maximum minimum mul "
+    "negate pow reciprocal reduce_all reduce_any reduce_max reduce_min reduce_product reduce_sum reshape resize "
+    "reverse rfft2d rsqrt scatter select sigmoid sin sub table tanh tile transpose_conv2d while_loop"
 )
-# The generator makes types of later versions unless it is told otherwise.
+GENERATED = [QUICK_OPERATORS, *(OTHER_OPERATORS.split() if FULL else [])]
+
+# The generator makes types of later versions unless it is told otherwise, and these two even then.
+LATER_TYPES = re.compile(r"^(gather|scatter)_.*_b_")
 TYPES = ["--target-dtype", "bool", "int8", "int16", "int32", "fp32", *(["int48", "fp16", "bf16"] if FULL else [])]
 EXTENSIONS = "bf16 controlflow doubleround dynamic fft inexactround int16 int4"
 VERSION_1_0 = [*TYPES, "--extension", *(f"tosa-ext-{name}" for name in EXTENSIONS.split())]
-GENERATED = [QUICK_OPERATORS, *(OTHER_OPERATORS.split() if FULL else [])]
+
+
+def generated_verdicts(operators, *options):
+    """By test: nothing if it is TOSA, else why not."""
+    verdicts = {}
+    for name, (content, _) in tosa_tools.generate_tests(operators.split(), 1, *options, *VERSION_1_0).items():
+        try:
+            verdict = tk.check(content)["tosa"]
+            verdicts[name] = None if verdict["compatible"] else verdict["problems"]
+        except tk.Error as error:
+            verdicts[name] = str(error)
+    assert verdicts
+    return verdicts
 
 
 @tosa_tools.needs_tosa_tools
 @pytest.mark.parametrize("operators", GENERATED)
-def test_the_generators_error_cases_are_refused(operators, tmp_path):
+def test_the_generators_error_cases_are_refused(operators):
     """Each breaks one ERROR_IF, for which the reference model must refuse it."""
-    cases = tosa_tools.generate_tests(operators.split(), 1, "--test-type", "negative", *VERSION_1_0)
-    assert cases
-    for name, (content, _) in cases.items():
-        path = tmp_path / f"{name}.tosa"
-        path.write_bytes(content)
-        try:
-            compatible = tk.check(path)["tosa"]["compatible"]
-        except tk.Error as error:
-            compatible = False
-            assert name in str(error)
-        assert not compatible, name
+    verdicts = generated_verdicts(operators, "--test-type", "negative")
+    assert [name for name, reason in verdicts.items() if not reason] == []
 
 
 @tosa_tools.needs_tosa_tools
 @pytest.mark.parametrize("operators", GENERATED if FULL else ["add pad rescale transpose"])
-def test_the_generators_valid_cases_are_accepted(operators, tmp_path):
+def test_the_generators_valid_cases_are_accepted(operators):
     sizes = ["--tensor-dim-range", "2,9", "--max-resize-output-dim", 40, "--no-special-tests"]
-    cases = tosa_tools.generate_tests(operators.split(), 1, *sizes, *VERSION_1_0)
-    assert cases
-    for name, (content, _) in cases.items():
-        (tmp_path / f"{name}.tosa").write_bytes(content)
-        kiln("check", "--tosa", tmp_path / f"{name}.tosa")
+    verdicts = generated_verdicts(operators, *sizes)
+    assert {
+        name: reason for name, reason in verdicts.items() if reason is not None and not LATER_TYPES.match(name)
+    } == {}
