@@ -114,8 +114,8 @@ class Translator : private BlockBuilder {
   TensorId convolve(const Node& node, TensorIds operands, Element sums);
   TensorId convolve_transposed(const Node& node, TensorIds operands, Element sums);
   TensorId multiply_matrices(const Node& node, TensorIds operands, Element sums);
-  /// Cuts off what no window reaches, and fills in the window's attributes.
-  TensorId fit_window(TensorId image, const WindowAttrs& window, Attributes& attributes);
+  /// Cuts off what no window reaches, and fills in the window's attributes. `filler` is what padding stands for.
+  TensorId fit_window(TensorId image, const WindowAttrs& window, Attributes& attributes, double filler = 0);
   Held pool(Opcode opcode, Held image, const WindowAttrs& window, const Ints& result);
   void translate_pool(const Node& node);
 

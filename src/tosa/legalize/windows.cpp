@@ -126,7 +126,7 @@ bool Translator::fold_split_contraction(const Node& node) {
   return true;
 }
 
-TensorId Translator::fit_window(TensorId image, const WindowAttrs& window, Attributes& attributes) {
+TensorId Translator::fit_window(TensorId image, const WindowAttrs& window, Attributes& attributes, double filler) {
   attributes.kernel = window.size;
   attributes.stride = window.strides;
   attributes.dilation = window.dilations;
@@ -135,8 +135,13 @@ TensorId Translator::fit_window(TensorId image, const WindowAttrs& window, Attri
     int64_t before = window.pad_before[axis].constant();
     int64_t after = window.pad_after[axis].constant();
     after -= (before + extent + after - window_span(window, axis)) % window.strides[axis];
-    if (after <= -extent) unsupported("its windows meet nothing but padding; remove the layer from the model");
-    if (after < 0) image = slice(image, axis + 1, 0, extent + std::exchange(after, 0));
+    if (after <= -extent) {
+      // The windows meet nothing but padding, and a tensor cannot be empty.
+      Ints amounts(4, 0);
+      amounts[axis + 1] = std::exchange(before, 0);
+      image = pad(image, amounts, Ints(4, 0), filler);
+    }
+    if (after < 0) image = slice(image, axis + 1, 0, shape(image)[axis + 1] + std::exchange(after, 0));
     attributes.pad.insert(attributes.pad.end(), {before, after});
   }
   return image;
@@ -145,7 +150,9 @@ TensorId Translator::fit_window(TensorId image, const WindowAttrs& window, Attri
 TensorId Translator::convolve(const Node& node, TensorIds operands, Element sums) {
   const auto& window = node.attrs<WindowAttrs>();
   Attributes attributes{.acc_type = accumulator_for(sums)};
-  operands[kInput] = fit_window(operands[kInput], window, attributes);
+  operands[kInput] =
+      fit_window(operands[kInput], window, attributes,
+                 static_cast<double>(window.input_zero_point - native_form(dtype(node.inputs[0])).second));
   if (window.groups > 1) {
     const Ints filter = shape(operands[kWeights]);
     operands[kWeights] = reshape(transpose(operands[kWeights], {1, 2, 0, 3}),
