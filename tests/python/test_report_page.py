@@ -32,9 +32,10 @@ def browse(page, actions):
     """Runs a script after the page's own, and gives what it put into `seen`. Any message on the console fails."""
     finish = "page.drawing.draw = () => {}; document.body.textContent = JSON.stringify(seen);"
     driven = page.with_name("driven.html")
-    driven.write_text(page.read_text().replace("</body>", f"<script>{{{PRELUDE}{actions}{finish}}}</script></body>"))
-    flags = "--headless --no-sandbox --disable-gpu --disable-background-networking --disable-component-update --no-first-run"
-    flags += " --enable-logging=stderr --window-size=1400,900 --dump-dom"
+    script = f"<script>{{{PRELUDE}{actions}{finish}}}</script>"
+    driven.write_text(page.read_text().replace("</body>", f"{script}</body>"))
+    flags = "--headless --no-sandbox --disable-gpu --disable-background-networking --disable-component-update"
+    flags += " --no-first-run --enable-logging=stderr --window-size=1400,900 --dump-dom"
     command = ["chromium", *flags.split(), f"--user-data-dir={page.parent / 'profile'}", driven.as_uri()]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "CONSOLE" not in result.stderr

@@ -15,7 +15,7 @@ function clipped(text, length) {
   return text.length > length ? `${text.slice(0, half)}…${text.slice(-half)}` : text;
 }
 
-function edgePath({ from, to, cells, isFar }) {
+function edgePath({from, to, cells, isFar}) {
   const half = NODE_HEIGHT / 2;
   if (isFar) {
     const side = NODE_WIDTH / 2;
@@ -49,7 +49,7 @@ class Drawing {
 
   get view() {
     const [width, height] = [this.svg.clientWidth / this.scale, this.svg.clientHeight / this.scale];
-    return { left: this.x - width / 2, top: this.y - height / 2, width, height };
+    return {left: this.x - width / 2, top: this.y - height / 2, width, height};
   }
 
   get fittingScale() {
@@ -74,7 +74,7 @@ class Drawing {
   }
 
   moveTo(x, y) {
-    const { bounds, view } = this;
+    const {bounds, view} = this;
     const within = (value, start, extent, visible) => {
       const margin = Math.min(extent, visible) / 2;
       return Math.min(Math.max(value, start + margin), start + extent - margin);
@@ -84,7 +84,7 @@ class Drawing {
     this.draw();
   }
 
-  zoom(factor, { x, y } = this) {
+  zoom(factor, {x, y} = this) {
     const scale = Math.min(Math.max(this.scale * factor, this.fittingScale / 2), 3);
     const kept = this.scale / scale;
     this.scale = scale;
@@ -93,18 +93,19 @@ class Drawing {
 
   pointAt(event) {
     const box = this.svg.getBoundingClientRect();
-    const { left, top } = this.view;
-    return { x: left + (event.clientX - box.left) / this.scale, y: top + (event.clientY - box.top) / this.scale };
+    const {left, top} = this.view;
+    return {x: left + (event.clientX - box.left) / this.scale, y: top + (event.clientY - box.top) / this.scale};
   }
 
-  nodeAt({ x, y }) {
-    return this.graph.nodes.find((node) => Math.abs(node.x - x) < NODE_WIDTH / 2 && Math.abs(node.y - y) < NODE_HEIGHT / 2);
+  nodeAt({x, y}) {
+    return this.graph.nodes.find(
+      (node) => Math.abs(node.x - x) < NODE_WIDTH / 2 && Math.abs(node.y - y) < NODE_HEIGHT / 2);
   }
 
   listen(onSelect) {
     let press = null;
     this.svg.addEventListener("pointerdown", (event) => {
-      press = { event, x: this.x, y: this.y, moved: false };
+      press = {event, x: this.x, y: this.y, moved: false};
       if (event.isTrusted) this.svg.setPointerCapture(event.pointerId);
     });
     this.svg.addEventListener("pointermove", (event) => {
@@ -122,7 +123,7 @@ class Drawing {
       event.preventDefault();
       if (event.ctrlKey || event.metaKey) return this.zoom(Math.exp(-event.deltaY / 300), this.pointAt(event));
       this.moveTo(this.x + event.deltaX / this.scale, this.y + event.deltaY / this.scale);
-    }, { passive: false });
+    }, {passive: false});
 
     const followMap = (event) => {
       if (!event.buttons) return;
@@ -143,41 +144,46 @@ class Drawing {
     const classes = ["node", node.status, node === this.selected ? "selected" : "", node.isMatch ? "" : "faded"];
     const type = node.result ? `${node.result.dtype} ${node.result.shape.join("×")}` : "";
     const cost = ((node.operator?.flops ?? 0) / this.mostFlops) * (NODE_WIDTH - 16);
-    return shape("g", { class: classes.join(" "), transform: `translate(${node.x},${node.y})` },
-      shape("title", {}, node.name),
-      shape("rect", { x: left, y: top, width: NODE_WIDTH, height: NODE_HEIGHT, rx: node.port ? NODE_HEIGHT / 2 : 6 }),
-      shape("text", { class: "title", y: -4 }, clipped((isBlocker(node) ? "✕ " : "") + (node.port ? node.name : node.title), 22)),
-      shape("text", { class: "type", y: 11 }, clipped(type, 27)),
-      shape("rect", { class: "cost", x: left + 8, y: -top - 5, width: cost < 2 ? 0 : cost, height: 2.5, rx: 1 }));
+    return shape(
+      "g", {class: classes.join(" "), transform: `translate(${node.x},${node.y})`}, shape("title", {}, node.name),
+      shape("rect", {x: left, y: top, width: NODE_WIDTH, height: NODE_HEIGHT, rx: node.port ? NODE_HEIGHT / 2 : 6}),
+      shape(
+        "text", {class: "title", y: -4},
+        clipped((isBlocker(node) ? "✕ " : "") + (node.port ? node.name : node.title), 22)),
+      shape("text", {class: "type", y: 11}, clipped(type, 27)),
+      shape("rect", {class: "cost", x: left + 8, y: -top - 5, width: cost < 2 ? 0 : cost, height: 2.5, rx: 1}));
   }
 
   drawFromAfar(nodes) {
     return Object.keys(STATUSES).reverse().flatMap((status) => [false, true].map((isMatch) => {
-      const boxes = nodes.filter((node) => node.status === status && node.isMatch === isMatch).map((node) =>
-        `M${node.x - NODE_WIDTH / 2},${node.y - NODE_HEIGHT / 2}h${NODE_WIDTH}v${NODE_HEIGHT}h${-NODE_WIDTH}z`);
-      return shape("path", { class: `distant ${status} ${isMatch ? "" : "faded"}`, d: boxes.join("") });
+      const boxes =
+        nodes.filter((node) => node.status === status && node.isMatch === isMatch)
+          .map(
+            (node) =>
+              `M${node.x - NODE_WIDTH / 2},${node.y - NODE_HEIGHT / 2}h${NODE_WIDTH}v${NODE_HEIGHT}h${- NODE_WIDTH}z`);
+      return shape("path", {class: `distant ${status} ${isMatch ? "" : "faded"}`, d: boxes.join("")});
     }));
   }
 
   draw() {
-    const { left, top, width, height } = this.view;
+    const {left, top, width, height} = this.view;
     const spans = (a, b) => Math.max(a.y, b.y) > top - ROW_HEIGHT && Math.min(a.y, b.y) < top + height + ROW_HEIGHT;
-    const nodes = this.graph.nodes.filter((node) => spans(node, node) && Math.abs(node.x - this.x) < width / 2 + NODE_WIDTH);
-    const edges = this.graph.edges.filter(({ from, to }) => spans(from, to));
-    const lines = (name, keep) =>
-      shape("path", { class: `edge ${name}`, d: edges.filter(keep).map((edge) => (edge.path ??= edgePath(edge))).join("") });
+    const nodes =
+      this.graph.nodes.filter((node) => spans(node, node) && Math.abs(node.x - this.x) < width / 2 + NODE_WIDTH);
+    const edges = this.graph.edges.filter(({from, to}) => spans(from, to));
+    const lines = (name, keep) => shape(
+      "path", {class: `edge ${name}`, d: edges.filter(keep).map((edge) => (edge.path ??= edgePath(edge))).join("")});
     const scene = document.getElementById("scene");
-    scene.setAttribute("transform", `scale(${this.scale}) translate(${-left},${-top})`);
+    scene.setAttribute("transform", `scale(${this.scale}) translate(${- left},${- top})`);
     scene.replaceChildren(
-      lines("", (edge) => !edge.isFar),
-      lines("far", (edge) => edge.isFar),
-      lines("selected", ({ from, to }) => from === this.selected || to === this.selected),
+      lines("", (edge) => !edge.isFar), lines("far", (edge) => edge.isFar),
+      lines("selected", ({from, to}) => from === this.selected || to === this.selected),
       ...(this.scale < SMALLEST_LABELLED_SCALE ? this.drawFromAfar(nodes) : nodes.map((node) => this.drawNode(node))));
     this.drawMap();
   }
 
   drawMap() {
-    const { map, bounds, view } = this;
+    const {map, bounds, view} = this;
     [map.width, map.height] = [map.clientWidth * devicePixelRatio, map.clientHeight * devicePixelRatio];
     const context = map.getContext("2d");
     const colour = (name) => getComputedStyle(map).getPropertyValue(`--${name}`);
@@ -192,8 +198,10 @@ class Drawing {
         if (node.status !== status || !node.isMatch) continue;
         const y = (node.y - bounds.top) * down;
         const x = map.width / 2 + (node.x - NODE_WIDTH / 2 - middle) * across;
-        if (isBlocker(node)) context.fillRect(0, y - 1.5, map.width, 3);
-        else context.fillRect(x, y - tall / 2, Math.max(NODE_WIDTH * across, 1), tall);
+        if (isBlocker(node))
+          context.fillRect(0, y - 1.5, map.width, 3);
+        else
+          context.fillRect(x, y - tall / 2, Math.max(NODE_WIDTH * across, 1), tall);
       }
     }
   }

@@ -45,7 +45,7 @@ function assignRows(nodes, inputs) {
 function buildRows(nodes, edges) {
   const rows = [];
   const place = (cell, width) => {
-    Object.assign(cell, { width, above: [], below: [], lane: [] });
+    Object.assign(cell, {width, above: [], below: [], lane: []});
     (rows[cell.row] ??= []).push(cell);
     return cell;
   };
@@ -55,13 +55,13 @@ function buildRows(nodes, edges) {
   };
   for (const node of nodes) place(node, NODE_WIDTH);
   for (const edge of edges) {
-    const { from, to } = edge;
+    const {from, to} = edge;
     const between = to.row - from.row - 1;
     edge.isFar = between < 0 || between > LONGEST_LANE;
     edge.cells = [];
     if (edge.isFar) continue;
     while (from.lane.length < between) {
-      const cell = place({ row: from.row + from.lane.length + 1 }, 0);
+      const cell = place({row: from.row + from.lane.length + 1}, 0);
       link(from.lane.at(-1) ?? from, cell);
       from.lane.push(cell);
     }
@@ -82,7 +82,7 @@ function settle(row) {
     if (i > 0) offset += (row[i - 1].width + cell.width) / 2 + GAP;
     cell.offset = offset;
     const weight = weightOf(cell);
-    const pool = { end: i + 1, weight, total: weight * (cell.wish - offset) };
+    const pool = {end: i + 1, weight, total: weight * (cell.wish - offset)};
     while (pools.length && pools.at(-1).total / pools.at(-1).weight > pool.total / pool.weight) {
       const previous = pools.pop();
       pool.weight += previous.weight;
@@ -91,7 +91,7 @@ function settle(row) {
     pools.push(pool);
   });
   let i = 0;
-  for (const { end, weight, total } of pools) {
+  for (const {end, weight, total} of pools) {
     for (; i < end; i++) row[i].x = total / weight + row[i].offset;
   }
 }
@@ -109,7 +109,7 @@ function sweep(rows, side) {
 }
 
 /** Sets each node's centre and each edge's `cells`, and gives the bounds. Nodes without edges go in a grid below. */
-function layOut({ nodes, edges, inputs }) {
+function layOut({nodes, edges, inputs}) {
   const isLoose = (node) => node.before.length + node.after.length === 0;
   const linked = nodes.filter((node) => !isLoose(node));
   assignRows(linked, inputs);
@@ -135,5 +135,5 @@ function layOut({ nodes, edges, inputs }) {
   const left = extreme(Math.min, "x") - NODE_WIDTH / 2 - GAP;
   const top = extreme(Math.min, "y") - ROW_HEIGHT;
   const right = extreme(Math.max, "x") + NODE_WIDTH / 2 + GAP;
-  return { left, top, width: right - left, height: extreme(Math.max, "y") + ROW_HEIGHT - top };
+  return {left, top, width: right - left, height: extreme(Math.max, "y") + ROW_HEIGHT - top};
 }

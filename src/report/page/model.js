@@ -21,7 +21,14 @@ const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count =
 const sum = (items, measure) => items.reduce((total, item) => total + measure(item), 0);
 
 /** Their labels, from the worst down. */
-const STATUSES = { blocked: "does not compile", foreign: "not TOSA", inexact: "inexact", unknown: "not examined", fine: "", port: "" };
+const STATUSES = {
+  blocked: "does not compile",
+  foreign: "not TOSA",
+  inexact: "inexact",
+  unknown: "not examined",
+  fine: "",
+  port: ""
+};
 
 function statusOf(operator) {
   if (!operator.compiles) return "blocked";
@@ -34,35 +41,35 @@ const isBlocker = (node) => node.status === "blocked" || node.status === "foreig
 
 /** Nodes are the inputs, the operators and the outputs, in that order. */
 function buildGraph(report) {
-  const port = (title) => (tensor) => ({ title, name: tensor.name, status: "port", port: tensor, result: tensor });
+  const port = (title) => (tensor) => ({title, name: tensor.name, status: "port", port: tensor, result: tensor});
   const inputs = report.inputs.map(port("input"));
   const outputs = report.outputs.map(port("output"));
   const operators = report.operators.map((operator) => ({
-    title: operator.op,
-    name: operator.name,
-    status: statusOf(operator),
-    operator,
-    result: operator.outputs[0],
-  }));
+                                           title: operator.op,
+                                           name: operator.name,
+                                           status: statusOf(operator),
+                                           operator,
+                                           result: operator.outputs[0],
+                                         }));
   const nodes = [...inputs, ...operators, ...outputs];
   const originOf = (tensor) => operators[tensor.operator] ?? inputs[tensor.input];
-  for (const node of nodes) Object.assign(node, { before: [], after: [], text: searchText(node) });
+  for (const node of nodes) Object.assign(node, {before: [], after: [], text: searchText(node)});
 
   const edges = [];
   const connect = (to, tensors) => {
     for (const from of new Set(tensors.map(originOf))) {
       if (!from || from === to) continue;
-      edges.push({ from, to });
+      edges.push({from, to});
       from.after.push(to);
       to.before.push(from);
     }
   };
   for (const node of operators) connect(node, node.operator.inputs);
   for (const node of outputs) connect(node, [node.port]);
-  return { nodes, edges, inputs, operators, originOf };
+  return {nodes, edges, inputs, operators, originOf};
 }
 
-function searchText({ title, name, status, operator, port }) {
+function searchText({title, name, status, operator, port}) {
   const words = [title, name, STATUSES[status]];
   if (port) words.push(port.alias, formatType(port));
   if (operator) {
