@@ -115,6 +115,6 @@ def test_a_wide_variable_keeps_its_value():
 
 def test_an_open_shape_says_how_to_fix_it():
     function = tf.function(tf.nn.relu).get_concrete_function(tf.TensorSpec([None, 3], name="x"))
-    with pytest.raises(tk.UnsupportedError, match="known only at run time.*--shape"):
+    with pytest.raises(tk.UnsupportedError, match=r"known only at run time.*--shape"):
         export(function)
     assert export(function, dims={"x_0": 2})[1]["compatible"]

@@ -8,7 +8,6 @@ import numpy as np
 import tensorkiln as tk
 from tosa_tools import run_reference
 
-
 # Beside next to nothing, the reference model's rounding noise would count as a large share.
 SMALLEST_MAGNITUDE = 0.01
 
