@@ -63,7 +63,9 @@ def convert_tflite(content):
 
 
 def serialize_mlir(text):
-    Path("model.mlir").write_text(text)
+    # The two tools differ in their operators' own syntax, but share the generic one.
+    generic = ["mlir-opt-22", "--allow-unregistered-dialect", "--mlir-print-op-generic", "-o", "model.mlir"]
+    subprocess.run(generic, input=text, text=True, check=True)
     subprocess.run([TOOLS / "tosa-translate", "--serialize", "model.mlir", "-o", "model.tosa"], check=True)
     return Path("model.tosa").read_bytes()
 
@@ -85,7 +87,7 @@ def generate_tests(operators, per_type, options):
 
     selection = {"selection": {"default": {"permutes": ["type"], "maximum": per_type}}}
     Path("selection.json").write_text(json.dumps(dict.fromkeys(operators, selection)))
-    chosen = ["--filter", rf"^({'|'.join(operators)})(_[0-9x]+)?$", "--test-selection-config", "selection.json"]
+    chosen = ["--filter", rf"^({'|'.join(operators)})$", "--test-selection-config", "selection.json"]
     main(["-o", "tests", "--tosa-version", "1.0.2", *chosen, *options])
     cases = {}
     for path in sorted(Path("tests").rglob("desc.json")):

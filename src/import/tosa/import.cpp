@@ -31,19 +31,20 @@ void number_sources(Block& block, std::vector<Source>& sources) {
   }
 }
 
-bool has_stand_in(const Block& block) {
-  return std::ranges::any_of(block.operators, [](const Operator& op) {
-    return op.opcode == Opcode::stand_in || std::ranges::any_of(op.regions, has_stand_in);
-  });
+void refuse_stand_ins(const Block& block, const std::vector<Source>& sources) {
+  for (const Operator& op : block.operators) {
+    if (op.opcode == Opcode::stand_in)
+      unsupported("{}: {}", describe(sources[op.provenance[0]]), op.attributes.implementation);
+    for (const Block& region : op.regions) refuse_stand_ins(region, sources);
+  }
 }
 
 /// By source, why the validator refuses an operator. A malformed graph throws.
 std::map<int64_t, std::string> find_refusals(const Graph& graph, const std::vector<Source>& sources) {
-  // What follows an operator of a later version may be right by that version's rules.
-  const bool is_doubtful = has_stand_in(graph.main);
   std::map<int64_t, std::string> refusals;
   for (const Fault& fault : validate(graph, {.level = Level::none}).faults) {
-    if (fault.provenance.empty() || (fault.kind == Fault::Kind::invalid && !is_doubtful)) {
+    if (fault.provenance.empty() || fault.kind == Fault::Kind::invalid) {
+      refuse_stand_ins(graph.main, sources);  // By a later version's rules, the graph may be valid.
       fail("{}: {}; this is not valid TOSA 1.0, so export the graph again",
            describe(sources, fault.provenance, "the graph"), fault.reason);
     }

@@ -36,8 +36,8 @@ Value scatter(Call& call) {
   const Value starts = call.apply(Op::mul, positions(call, shape[0], 1), static_cast<double>(shape[1]));
   const Value rows = call.apply(Op::add, {checked_indices(call, call.input(1), shape[1]), starts});
   const Dim count = element_count(call.shape(rows));
-  const Values operands = {call.reshape(call.stored_input(0), {shape[0] * shape[1], shape[2]}),
-                           call.reshape(rows, {count}), call.reshape(call.stored_input(2), {count, shape[2]})};
+  const Values operands = {call.reshape(call.input(0), {shape[0] * shape[1], shape[2]}), call.reshape(rows, {count}),
+                           call.reshape(call.input(2), {count, shape[2]})};
   return call.reshape(call.emit(Op::scatter, operands, ScatterAttrs{}), to_shape(shape));
 }
 

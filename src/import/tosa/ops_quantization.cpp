@@ -12,22 +12,35 @@ namespace {
 
 constexpr int kMultiplierBits = 31;
 
+/// The multipliers or the shifts, ready to broadcast along the input's last axis if it has one.
+Value per_channel(Call& call, size_t index, DType dtype) {
+  const Value values = call.cast(call.input(index), dtype);
+  return call.input_info(0).shape.empty() ? call.reshape(values, {}) : values;
+}
+
 /// In 64 bits, for what `rescale` does not take: wide inputs, 16-bit multipliers, and factors that come at run time.
 Value scale_wide(Call& call, Value x) {
-  const Value shift = call.cast(call.input(2), DType::i64);
-  const auto factor = [&](Value value) { return call.rank(x) == 0 ? call.reshape(value, {}) : value; };
-  Value product = call.apply(Op::mul, {call.cast(x, DType::i64), factor(call.cast(call.input(1), DType::i64))});
+  const Value shift = per_channel(call, 2, DType::i64);
+  Value product = call.apply(Op::mul, {call.cast(x, DType::i64), per_channel(call, 1, DType::i64)});
   if (call.attributes.rounding_mode == RoundingMode::double_round) {
     const Value is_long = call.apply(Op::less, {call.scalar(DType::i64, kMultiplierBits), shift});
-    const Value nudge = factor(call.apply(Op::mul, call.cast(is_long, DType::i64), 1 << 30));
+    const Value nudge = call.apply(Op::mul, call.cast(is_long, DType::i64), 1 << 30);
     const Value signed_nudge =
         call.apply(Op::select, {call.apply(Op::less, x, 0), call.apply(Op::neg, {nudge}), nudge});
     product = call.apply(Op::add, {product, signed_nudge});
   }
-  return call.cast(rounding_shift(call, product, factor(shift)), DType::i32);
+  return call.cast(rounding_shift(call, product, shift), DType::i32);
+}
+
+/// The specification only bounds this mode's error. The reference model computes it in float32, and so does this.
+Value scale_inexactly(Call& call, Value x) {
+  const Value divisor = call.apply(Op::shift_left, {call.scalar(DType::i64, 1), per_channel(call, 2, DType::i64)});
+  const Value factor = call.apply(Op::div, {per_channel(call, 1, DType::f32), call.cast(divisor, DType::f32)});
+  return call.cast(call.apply(Op::round, {call.apply(Op::mul, {call.cast(x, DType::f32), factor})}), DType::i32);
 }
 
 Value scale(Call& call, Value x) {
+  if (call.attributes.rounding_mode == RoundingMode::inexact_round) return scale_inexactly(call, x);
   const std::optional<Ints> multipliers = call.known_integers(1);
   const std::optional<Ints> shifts = call.known_integers(2);
   if (!multipliers || !shifts || !call.attributes.scale32) return scale_wide(call, x);

@@ -107,7 +107,7 @@ Bytes pack(Element element, const Tensor& values) {
 Tensor unpack(Element element, const Ints& extents, const Bytes& bytes) {
   const int64_t count = product(extents);
   const auto size = static_cast<size_t>(packed_size(element, count));
-  require(bytes.size() >= size && bytes.size() - size < kAlignment, "it has {} bytes of data, but needs {}",
+  require(bytes.size() >= size && bytes.size() - size <= kAlignment, "it has {} bytes of data, but needs {}",
           bytes.size(), size);
   if (element != Element::int4 && element != Element::int48 && element != Element::boolean) {
     return {storage_of(element), extents, bytes.slice(0, size)};

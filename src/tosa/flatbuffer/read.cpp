@@ -214,8 +214,7 @@ class Reader {
     }
   }
 
-  /// Gives each tensor with data a CONST, takes the data of those that get their value elsewhere, and drops the
-  /// tensors that nothing mentions.
+  /// Afterwards a tensor has data only as a constant's result, and none is left that nothing mentions.
   static void settle_tensors(Block& block) {
     std::vector<bool> is_defined(block.tensors.size());
     const auto define = [&](const TensorIds& ids, bool is_constant) {
