@@ -309,6 +309,5 @@ def test_changed_bytes_give_a_report_or_an_error():
         try:
             outcomes.add(tk.check(bytes(changed))["compiles"])
         except tk.Error as error:
-            assert "internal error" not in str(error)
-            outcomes.add("refused")
-    assert outcomes >= {True, "refused"}
+            outcomes.add(str(error) if "internal error" in str(error) else "refused")
+    assert outcomes - {False} == {True, "refused"}

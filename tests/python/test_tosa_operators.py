@@ -24,6 +24,7 @@ FAMILIES = {
     "conversions": "cast rescale",
     "control": "cond_if while_loop",
 }
+QUICK_RANKS = {"convolutions": [4, 5], "windows": [3, 4]}
 EXTENSIONS = "bf16 controlflow doubleround dynamic fft inexactround int16 int4".split()
 # The generator makes these whatever the version that it is asked for.
 LATER_TYPES = re.compile(r"i64|^(gather|scatter)_.*_b_")
@@ -54,7 +55,7 @@ def test_generated_graphs(family):
     options = ["--tensor-dim-range", "2,9", "--max-resize-output-dim", 40, "--no-special-tests"]
     options += ["--extension", *(f"tosa-ext-{name}" for name in EXTENSIONS)]
     if not FULL:
-        options += ["--target-dtype", "bool", "int8", "int32", "fp32", "--target-rank", 2, 3, 4, 5]
+        options += ["--target-dtype", "bool", "int8", "int32", "fp32", "--target-rank", *QUICK_RANKS.get(family, [3])]
         options += ["--max-conv-dilation", 2, "--max-conv-padding", 1, "--conv-kernel", "3,2", "2,3,2"]
     cases = tosa_tools.generate_tests(operators, 6 if FULL else 1, *options)
     cases = {name: case for name, case in cases.items() if not LATER_TYPES.search(name)}
