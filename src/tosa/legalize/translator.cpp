@@ -81,6 +81,18 @@ void collect_obstacles(const Block& block, std::set<Provenance>& seen, std::vect
   }
 }
 
+/// What was made of a source before it turned out to be blocked must not count among the model's needs.
+void withdraw(Block& block, const std::set<Provenance>& blocked) {
+  // Its constants may serve other operators too.
+  std::vector<bool> is_shared(block.tensors.size());
+  for (Operator& op : std::views::reverse(block.operators)) {
+    const bool is_shared_constant = op.inputs.empty() && !op.outputs.empty() && is_shared[op.outputs[0]];
+    if (op.regions.empty() && !is_shared_constant && blocked.contains(op.provenance)) op.opcode = Opcode::stand_in;
+    for (const TensorId input : op.inputs) is_shared[input] = is_shared[input] || op.opcode != Opcode::stand_in;
+    for (Block& region : op.regions) withdraw(region, blocked);
+  }
+}
+
 }  // namespace
 
 Translator::Translator(Translation& translation, const kiln::Graph& graph)
@@ -305,6 +317,7 @@ Legalized legalize(const Module& module, const std::set<int64_t>& missing) {
   result.graph.main = Translator(translation, graph).translate_function(function);
   std::set<Provenance> seen;
   collect_obstacles(result.graph.main, seen, result.obstacles);
+  withdraw(result.graph.main, seen);
   return std::move(result);
 }
 
