@@ -58,7 +58,7 @@ std::string properties_of(const Block& block, const Operator& op) {
     case Opcode::fft2d: return fmt::format("inverse = {}, local_bound = {}", a.inverse, a.local_bound);
     case Opcode::rfft2d: return fmt::format("local_bound = {}", a.local_bound);
     case Opcode::clamp: {
-      const Element element = block.tensors[op.inputs[0]].element;
+      const Element element = op.inputs.empty() ? Element::fp32 : block.tensors[op.inputs[0]].element;
       return fmt::format("min_val = {}, max_val = {}, {}", mlir::number_literal(element, a.min_val),
                          mlir::number_literal(element, a.max_val), nan_mode());
     }
@@ -138,7 +138,7 @@ class Writer {
   }
 
   void write_properties(const Block& block, const Operator& op) {
-    if (op.opcode == Opcode::constant || op.opcode == Opcode::const_shape) {
+    if ((op.opcode == Opcode::constant || op.opcode == Opcode::const_shape) && !op.outputs.empty()) {
       mlir::append_values(text_ += " <{values = ", block.tensors[op.outputs[0]], options_.elide_constants);
       text_ += "}>";
     } else if (op.opcode == Opcode::variable_read || op.opcode == Opcode::variable_write) {

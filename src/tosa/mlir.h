@@ -13,8 +13,8 @@ struct MlirOptions {
   std::function<std::string(const Provenance&)> location{};
 };
 
-/// A module in MLIR's TOSA dialect, as LLVM 22 reads it, with the function `main`. The graph must have no fault of
-/// the kind `invalid`; a stand-in is written as an operator of no dialect.
+/// A module in MLIR's TOSA dialect, as LLVM 22 reads it, with the function `main`. The graph must be well formed, but
+/// need not be valid; a stand-in is written as an operator of no dialect.
 std::string write_mlir(const Graph& graph, const MlirOptions& options = {});
 
 }  // namespace kiln::tosa

@@ -181,7 +181,13 @@ def test_the_generators_error_cases_are_refused(operators):
 @tosa_tools.needs_tosa_tools
 @pytest.mark.parametrize("operators", GENERATED if FULL else ["add pad rescale transpose"])
 def test_the_generators_valid_cases_are_accepted(operators):
-    sizes = ["--tensor-dim-range", "2,9", "--max-resize-output-dim", 40, "--no-special-tests"]
+    sizes = [
+        "--tensor-dim-range",
+        "1,33" if "fft" in operators else "2,9",
+        "--max-resize-output-dim",
+        40,
+        "--no-special-tests",
+    ]
     verdicts = generated_verdicts(operators, *sizes)
     assert {
         name: reason for name, reason in verdicts.items() if reason is not None and not LATER_TYPES.match(name)

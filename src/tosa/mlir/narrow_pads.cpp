@@ -4,6 +4,8 @@
 #include <set>
 #include <utility>
 
+#include "tosa/validate/rules.h"
+
 namespace kiln::tosa::mlir {
 namespace {
 
@@ -32,6 +34,21 @@ Step take_step(Step& rest) {
     }
   }
   return step;
+}
+
+/// An invalid one is left as it is, for MLIR to refuse.
+bool is_wide_pad(const Block& block, const Operator& op) {
+  if (op.opcode != Opcode::pad) return false;
+  try {
+    for (const TensorIds* ids : {&op.inputs, &op.outputs}) {
+      for (const TensorId id : *ids) check_tensor(block.tensors[id]);
+    }
+    check_operands({block, op});
+    check_conditions({block, op});
+  } catch (const Error&) {
+    return false;
+  }
+  return block.tensors[op.inputs[0]].shape.size() > kMostAxes;
 }
 
 void respell(Block& block, const Operator& pad) {
@@ -65,7 +82,7 @@ void narrow_pads(Block& block) {
   std::set<TensorId> unread;
   for (Operator& op : std::exchange(block.operators, {})) {
     for (Block& region : op.regions) narrow_pads(region);
-    if (op.opcode == Opcode::pad && block.tensors[op.inputs[0]].shape.size() > kMostAxes) {
+    if (is_wide_pad(block, op)) {
       unread.insert(op.inputs[1]);
       respell(block, op);
     } else {
@@ -75,8 +92,9 @@ void narrow_pads(Block& block) {
   for (const Operator& op : block.operators) {
     for (const TensorId id : op.inputs) unread.erase(id);
   }
-  std::erase_if(block.operators,
-                [&](const Operator& op) { return op.opcode == Opcode::const_shape && unread.contains(op.outputs[0]); });
+  std::erase_if(block.operators, [&](const Operator& op) {
+    return op.opcode == Opcode::const_shape && op.outputs.size() == 1 && unread.contains(op.outputs[0]);
+  });
 }
 
 }  // namespace kiln::tosa::mlir
