@@ -21,29 +21,35 @@ struct Sample {
   tosa::Graph graph;
 };
 
-/// Each operator with each choice of types. The quick run leaves out the convolutions' most far-fetched ones.
-std::vector<Sample> all_samples() {
-  const Elements all = {boolean, int4, int8, int16, int32, int48, fp32, fp16, bf16, fp8e4m3, fp8e5m2};
-  const bool full = full_sweeps();
-  std::vector<Sample> samples;
-  for (const Pattern& pattern : patterns()) {
-    const auto has = [&](char letter) { return pattern.operands.find(letter) != std::string::npos; };
-    const bool sums = has('B') || pattern.opcode == Opcode::avg_pool2d;
-    for (const Element a : all) {
-      const Elements weights = full ? all : is_float(a) ? Elements{a} : Elements{int4, int8, int16};
-      const Elements totals = is_float(a) ? Elements{fp16, fp32} : Elements{int32, int48};
-      Elements outputs = has('C') ? all : Elements{a};
-      if (has('B') && !full) outputs = is_float(a) ? Elements{fp16, fp32, bf16} : totals;
-      for (const Element b : has('B') ? weights : Elements{a}) {
-        for (const Element c : outputs) {
-          for (const Element total : sums ? totals : Elements{fp32}) {
-            samples.push_back({fmt::format("{} {} {} {} {}", name_of(pattern.opcode), name_of(a), name_of(b),
-                                           name_of(c), name_of(total)),
-                               pattern.with(a, b, c, total)});
-          }
-        }
+Elements all_elements() { return {boolean, int4, int8, int16, int32, int48, fp32, fp16, bf16, fp8e4m3, fp8e5m2}; }
+
+/// The quick run leaves out the convolutions' most far-fetched types.
+void add_samples(const Pattern& pattern, Element a, std::vector<Sample>& samples) {
+  const auto has = [&](char letter) { return pattern.operands.find(letter) != std::string::npos; };
+  const Elements totals = is_float(a) ? Elements{fp16, fp32} : Elements{int32, int48};
+  const Elements accumulators = has('B') || pattern.opcode == Opcode::avg_pool2d ? totals : Elements{fp32};
+  Elements weights = has('B') ? all_elements() : Elements{a};
+  Elements outputs = has('C') ? all_elements() : Elements{a};
+  if (has('B') && !full_sweeps()) {
+    weights = is_float(a) ? Elements{a} : Elements{int4, int8, int16};
+    outputs = is_float(a) ? Elements{fp16, fp32, bf16} : totals;
+  }
+  for (const Element b : weights) {
+    for (const Element c : outputs) {
+      for (const Element total : accumulators) {
+        samples.push_back(
+            {fmt::format("{} {} {} {} {}", name_of(pattern.opcode), name_of(a), name_of(b), name_of(c), name_of(total)),
+             pattern.with(a, b, c, total)});
       }
     }
+  }
+}
+
+/// Each operator with each choice of types.
+std::vector<Sample> all_samples() {
+  std::vector<Sample> samples;
+  for (const Pattern& pattern : patterns()) {
+    for (const Element input : all_elements()) add_samples(pattern, input, samples);
   }
   return samples;
 }

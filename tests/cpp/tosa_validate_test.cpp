@@ -232,7 +232,8 @@ TEST(TosaConditions, OfWindows) {
 }
 
 TEST(TosaConditions, OfArithmetic) {
-  const auto scaling = [](std::string_view from, std::string_view to, Attributes a, int from_zp = 0, int to_zp = 0) {
+  const auto scaling = [](std::string_view from, std::string_view to, const Attributes& a, int from_zp = 0,
+                          int to_zp = 0) {
     return op(rescale,
               fmt::format("{0}[2] {2}[1]=1 int8[1]=2 {0}[1]={3} {1}[1]={4} -> {1}[2]", from, to,
                           a.scale32 ? "int32" : "int16", from_zp, to_zp),
@@ -358,7 +359,7 @@ TEST(TosaBlocks, MustBeWellFormed) {
       {"CONST has no values", changed(sum, [](Block& b) { b.tensors[1].data.reset(); })},
       {"holds a constant's values", changed(sum, [](Block& b) { b.tensors[0].data = b.tensors[1].data; })},
       {"has values of", changed(sum, [](Block& b) { b.tensors[1].shape = {1}; })},
-      {"a tensor of an unknown type", changed(sum, [](Block& b) { b.tensors[2].element = {}; })},
+      {"a tensor of an unknown type", changed(sum, [](Block& b) { b.tensors[2].element = Element{13}; })},
       {"an unknown operator", changed(sum, [](Block& b) { b.operators[1].opcode = Opcode{200}; })},
       {"a shape among its inputs", changed(sum, [](Block& b) { b.tensors[0].element = Element::shape; })},
       {"the value 8, which is not an int4", op(constant, "-> int4[2]=7,8")},

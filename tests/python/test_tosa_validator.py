@@ -183,12 +183,13 @@ def test_the_generators_error_cases_are_refused(operators):
 def test_the_generators_valid_cases_are_accepted(operators):
     sizes = [
         "--tensor-dim-range",
-        "1,33" if "fft" in operators else "2,9",
+        "2,9",
         "--max-resize-output-dim",
         40,
         "--no-special-tests",
     ]
-    verdicts = generated_verdicts(operators, *sizes)
+    # At those sizes the generator makes no transforms.
+    verdicts = generated_verdicts(operators, *([] if "fft" in operators else sizes))
     assert {
         name: reason for name, reason in verdicts.items() if reason is not None and not LATER_TYPES.match(name)
     } == {}
