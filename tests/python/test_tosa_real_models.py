@@ -99,3 +99,8 @@ def test_verdicts_beside_arm_s_converter(path):
     else:
         reasons = [each["tosa"]["reason"] for each in report["operators"] if not each["tosa"]["compatible"]]
         assert all("the device's own implementation" in reason for reason in reasons) or not is_valid_by_arm(path)
+
+
+def test_a_blocked_operator_s_parts_add_no_needs():
+    verdict = tk.check(SHARED_MODELS / "tflite" / "ssd_mobilenet_v1_coco_uint8.tflite")["tosa"]
+    assert (verdict["profiles"], [problem["kind"] for problem in verdict["problems"]]) == (["PRO-INT"], ["custom"])

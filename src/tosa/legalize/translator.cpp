@@ -87,7 +87,10 @@ void withdraw(Block& block, const std::set<Provenance>& blocked) {
   std::vector<bool> is_shared(block.tensors.size());
   for (Operator& op : std::views::reverse(block.operators)) {
     const bool is_shared_constant = op.inputs.empty() && !op.outputs.empty() && is_shared[op.outputs[0]];
-    if (op.regions.empty() && !is_shared_constant && blocked.contains(op.provenance)) op.opcode = Opcode::stand_in;
+    if (op.regions.empty() && !is_shared_constant && blocked.contains(op.provenance)) {
+      op.opcode = Opcode::stand_in;
+      for (const TensorId output : op.outputs) block.tensors[output].data.reset();
+    }
     for (const TensorId input : op.inputs) is_shared[input] = is_shared[input] || op.opcode != Opcode::stand_in;
     for (Block& region : op.regions) withdraw(region, blocked);
   }
