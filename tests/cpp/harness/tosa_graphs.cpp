@@ -162,20 +162,29 @@ void MlirOpt::add(std::string text, const Device& device) {
                                           "\"1.0\", level = {}, profiles = [{}], extensions = [{}]>}} ",
                                           device.level == Level::none ? "none" : "\"8k\"",
                                           join(device.profiles, ", ", profile), extensions));
-  if (count_++ > 0) text_ += kSeparator;
-  text_ += text;
+  modules_.push_back(std::move(text));
 }
 
 std::vector<std::string> MlirOpt::run() {
+  constexpr size_t kBatch = 300;  // mlir-opt's time grows faster than its file.
+  std::vector<std::string> answers;
+  for (size_t first = 0; first < modules_.size(); first += kBatch) {
+    const size_t count = std::min(kBatch, modules_.size() - first);
+    std::ranges::move(run(std::span(modules_).subspan(first, count)), std::back_inserter(answers));
+  }
+  return answers;
+}
+
+std::vector<std::string> MlirOpt::run(std::span<const std::string> batch) {
   const TemporaryDirectory directory;
-  write_file(directory / "in.mlir", text_);
+  write_file(directory / "in.mlir", join(batch, kSeparator));
   const std::string command = fmt::format(
       "cd '{}' && mlir-opt-22 in.mlir --split-input-file --mlir-disable-threading --mlir-print-debuginfo "
       "--mlir-print-local-scope --mlir-print-op-on-diagnostic=false --tosa-validate=strict-op-spec-alignment >out.mlir "
       "2>errors.txt",
       (directory / "").string());
   const int status = std::system(command.c_str());  // NOLINT(concurrency-mt-unsafe,bugprone-command-processor)
-  errors_ = read_file(directory / "errors.txt").text();
+  errors_ += read_file(directory / "errors.txt").text();
   require(WIFEXITED(status) && WEXITSTATUS(status) <= 1, "mlir-opt-22 did not run to its end: {}",
           errors_.substr(errors_.size() - std::min<size_t>(errors_.size(), 4000)));
   require(errors_.find("tosa.target_env") == std::string::npos, "mlir-opt-22 did not understand a device: {}", errors_);
@@ -187,7 +196,7 @@ std::vector<std::string> MlirOpt::run() {
     modules.emplace_back(output.text().substr(start, end - start));
     start = end + kSeparator.size();
   }
-  require(modules.size() == count_, "mlir-opt-22 answered for {} of {} modules", modules.size(), count_);
+  require(modules.size() == batch.size(), "mlir-opt-22 answered for {} of {} modules", modules.size(), batch.size());
   return modules;
 }
 

@@ -23,7 +23,7 @@ struct Pattern {
 };
 std::vector<Pattern> patterns();
 
-/// Collects modules, so that one run of mlir-opt judges them all.
+/// Collects modules, so that few runs of mlir-opt judge them all.
 class MlirOpt {
  public:
   void add(const tosa::Graph& graph, const tosa::Device& device = {});
@@ -33,9 +33,10 @@ class MlirOpt {
   const std::string& errors() const { return errors_; }
 
  private:
-  std::string text_;
+  std::vector<std::string> run(std::span<const std::string> batch);
+
+  std::vector<std::string> modules_;
   std::string errors_;
-  size_t count_ = 0;
 };
 
 }  // namespace kiln::test
