@@ -52,6 +52,17 @@ def test_quantising_floats_is_named_as_inexact(m):
     assert (inexact["op"], inexact["steps"]) == ("QUANTIZE", 1)
 
 
+def test_an_average_pool_is_exact_whatever_comes_before_it(m):
+    x = m.input(np.arange(-128, 128, dtype=np.int8).reshape(1, 8, 8, 4))
+    leaked = m.op("LEAKY_RELU", [x], options("LeakyRelu", alpha=0.2), dtype="int8")
+    window = options("Pool2D", filterHeight=3, filterWidth=3, strideH=2, strideW=2)
+    for tensor in [x, leaked, m.op("AVERAGE_POOL_2D", [leaked], window, dtype="int8")]:
+        m.quantize(tensor, 0.1, -5)
+    content = m.build()
+    verdict = assert_exports_alike(content, m.feeds, litert(content, m.feeds))
+    assert (verdict["profiles"], verdict["inexact"]) == (["PRO-INT"], [])
+
+
 def test_an_int64_arg_max_becomes_int32(m):
     m.op("ARG_MAX", [m.input(m.floats(3, 7)), np.int32(1)], options("ArgMax", outputType=4), dtype="int64")
     content = m.build()
@@ -111,6 +122,31 @@ def test_a_wide_variable_keeps_its_value():
     session = tk.Session(tk.compile(export(function)[0]))
     for _ in range(3):
         assert_within(session.run([x]).values(), [function(x).numpy()], tolerance=0, steps=0)
+
+
+def test_a_variable_that_is_assigned_many_times_is_written_once():
+    total = tf.Variable([1.0, 2.0])
+
+    @tf.function(input_signature=[tf.TensorSpec([2])], autograph=False)
+    def step(x):
+        total.assign_add(x)
+        tf.while_loop(lambda i, _: i < 2, lambda i, _: (i + 1, total.assign(total * 2) + 0), (0, x))
+        return total + x
+
+    function, x = step.get_concrete_function(), np.float32([3, -5])
+    assert_exports_alike(function, [x], [np.float32([19, -17])])
+    session = tk.Session(tk.compile(export(function)[0]))
+    for _ in range(2):
+        assert_within(session.run([x]).values(), [function(x).numpy()], tolerance=0, steps=0)
+
+
+def test_an_int64_that_is_an_index_fits_in_int32(m):
+    table, places = m.input(m.floats(9, 2)), m.input(np.float32([0, 3.5, 2]))
+    whole = m.op("CAST", [places], dtype="int64")
+    doubled = m.op("MUL", [whole, np.int64([2])], options("Mul"), dtype="int64")
+    m.op("GATHER", [table, m.op("ADD", [doubled, np.int64([1])], options("Add"), dtype="int64")], options("Gather"))
+    content = m.build()
+    assert_exports_alike(content, m.feeds, litert(content, m.feeds))
 
 
 def test_an_open_shape_says_how_to_fix_it():

@@ -180,7 +180,12 @@ bool Translator::fold_rounded(const Node& node) {
   const Node* pooled = graph_.producer(sums, Op::sum_pool);
   if (real->op != Op::div || pooled == nullptr || distance <= 0.5 || !is_plain_pool(pooled->attrs<WindowAttrs>()))
     return false;
-  const Held image = held(pooled->inputs[0]);
+  // Whatever made the image may have left it in int32.
+  const Node* widened = graph_.producer(pooled->inputs[0], Op::cast);
+  const bool was_narrow =
+      widened != nullptr && is_integer(dtype(widened->inputs[0])) && size_of(dtype(widened->inputs[0])) <= 2;
+  const Value cells = was_narrow ? widened->inputs[0] : pooled->inputs[0];
+  const Held image = was_narrow ? Held{native(cells), native_form(dtype(cells)).second} : held(cells);
   if (!is_narrow(image) || (image.offset != 0 && (element(image.tensor) != Element::int8 || image.offset != -INT8_MIN)))
     return false;
   const Interval total = ranges_[sums.id];

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 namespace kiln::tosa {
 namespace {
@@ -137,6 +138,39 @@ Interval unwrapped_range(const kiln::Graph& graph, const Node& node, std::span<c
   if (family_of(node.op) == Family::view) return first;
   return family_of(node.op) == Family::elementwise ? range_of_arithmetic(node, type.dtype, first, last)
                                                    : range_of(type.dtype);
+}
+
+std::vector<double> index_bounds(const kiln::Graph& graph) {
+  std::vector<double> bounds(graph.value_count(), HUGE_VAL);
+  const auto limit = [&](Value value, double bound) {
+    if (graph.type(value).dtype == DType::i64) bounds[value.id] = std::min(bounds[value.id], bound);
+  };
+  for (const Node& node : std::views::reverse(graph.nodes())) {
+    if (node.op == Op::gather) {
+      const Dim extent = graph.type(node.inputs[0]).shape[node.attrs<AxisAttrs>().axis];
+      if (extent.is_constant()) limit(node.inputs[1], static_cast<double>(extent.constant()));
+    }
+    if (node.outputs.size() != 1 || std::isinf(bounds[node.output().id])) continue;
+    const double bound = bounds[node.output().id];
+    if (node.op == Op::reshape || node.op == Op::transpose || node.op == Op::broadcast || node.op == Op::concat) {
+      for (const Value input : node.inputs) limit(input, bound);
+    } else if (node.op == Op::add || node.op == Op::sub || node.op == Op::mul) {
+      for (const size_t i : {0, 1}) {
+        const Tensor* other = graph.constant(node.inputs[1 - i]);
+        if (other == nullptr) continue;
+        const Interval range = range_of_constant(*other);
+        if (node.op != Op::mul) limit(node.inputs[i], bound + magnitude(range));
+        if (node.op == Op::mul && (range.low > 0 || range.high < 0)) limit(node.inputs[i], bound);
+      }
+    } else if (node.op == Op::select) {
+      // A negative index counts from the end.
+      const Node* sum = graph.producer(node.inputs[1], Op::add);
+      const Tensor* extent = sum != nullptr ? graph.constant(sum->inputs[1]) : nullptr;
+      if (extent != nullptr && sum->inputs[0] == node.inputs[2])
+        limit(node.inputs[2], bound + magnitude(range_of_constant(*extent)));
+    }
+  }
+  return bounds;
 }
 
 }  // namespace kiln::tosa

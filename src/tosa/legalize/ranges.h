@@ -13,4 +13,7 @@ inline bool lies_in(Interval inner, Interval outer) { return outer.low <= inner.
 /// The range of the node's first result as if its type had no limits. `ranges` holds its operands', by value id.
 Interval unwrapped_range(const kiln::Graph& graph, const Node& node, std::span<const Interval> ranges);
 
+/// By value id, the magnitude that an int64 cannot exceed without making some index bad, which TOSA leaves undefined.
+std::vector<double> index_bounds(const kiln::Graph& graph);
+
 }  // namespace kiln::tosa

@@ -17,20 +17,6 @@ TensorInfo nearest_tensor(const Type& type, Element element) {
   return tensor;
 }
 
-/// A float64 that is no tensor of the model only makes an operator's own arithmetic more precise, and becomes fp32.
-std::optional<std::string> why_not_a_tensor(const Type& type, bool is_the_models = true) {
-  if (!is_static(type.shape)) {
-    return fmt::format(
-        "the shape {} is known only at run time, and TOSA 1.0 needs it beforehand; fix the inputs' shapes "
-        "with --shape or --dim, and pad what depends on data",
-        kiln::to_string(type.shape));
-  }
-  if (element_count(type.shape) == 0)
-    return fmt::format("TOSA has no empty tensors, such as {}; remove it from the model", kiln::to_string(type));
-  if (type.dtype == DType::f64 && is_the_models) return "TOSA has no float64; convert the model to float32";
-  return std::nullopt;
-}
-
 bool has_side_effect(const Operator& op) {
   return op.opcode == Opcode::variable_write || std::ranges::any_of(op.regions, [](const Block& region) {
            return std::ranges::any_of(region.operators, has_side_effect);
@@ -98,8 +84,25 @@ void withdraw(Block& block, const std::set<Provenance>& blocked) {
 
 }  // namespace
 
+std::optional<std::string> why_not_a_tensor(const Type& type, bool is_the_models) {
+  if (!is_static(type.shape)) {
+    return fmt::format(
+        "the shape {} is known only at run time, and TOSA 1.0 needs it beforehand; fix the inputs' shapes "
+        "with --shape or --dim, and pad what depends on data",
+        kiln::to_string(type.shape));
+  }
+  if (element_count(type.shape) == 0)
+    return fmt::format("TOSA has no empty tensors, such as {}; remove it from the model", kiln::to_string(type));
+  if (type.dtype == DType::f64 && is_the_models) return "TOSA has no float64; convert the model to float32";
+  return std::nullopt;
+}
+
 Translator::Translator(Translation& translation, const kiln::Graph& graph)
-    : translation_(translation), graph_(graph), known_(graph.value_count()), ranges_(graph.value_count()) {
+    : translation_(translation),
+      graph_(graph),
+      known_(graph.value_count()),
+      ranges_(graph.value_count()),
+      index_bounds_(index_bounds(graph)) {
   const std::vector<int> uses = graph.use_counts();
   for (const Node& node : graph.nodes()) {
     for (const Value input : node.inputs) known_[input.id].sole_reader = uses[input.id] == 1 ? &node : nullptr;
@@ -112,14 +115,6 @@ Block Translator::translate_function(const Function& function) && {
   translate_nodes();
   for (size_t i = 0; i < function.outputs.size(); ++i)
     block().outputs.push_back(deliver(function.outputs[i], graph_.outputs()[i]));
-  return finish();
-}
-
-Block Translator::translate_region() && {
-  for (const Value input : graph_.inputs())
-    define_native(input, block().inputs.emplace_back(declare({native_form(dtype(input)).first, extents(input)})));
-  translate_nodes();
-  for (const Value output : graph_.outputs()) block().outputs.push_back(native(output));
   return finish();
 }
 
@@ -211,7 +206,11 @@ void Translator::translate(const Node& node) {
   if (symbols.empty() && !node.outputs.empty() && node.regions.empty()) {
     const Interval range = unwrapped_range(graph_, node, ranges_);
     may_wrap_ = !lies_in(range, ranges_[node.output().id]);
-    if (!may_wrap_) ranges_[node.output().id] = range;
+    Interval& known = ranges_[node.output().id];
+    if (!may_wrap_) known = range;
+    const double bound = index_bounds_[node.output().id];
+    if (!lies_in(known, range_of(DType::i32)))
+      known = {std::clamp(known.low, -bound, bound), std::clamp(known.high, -bound, bound)};
   }
   if (node.op == Op::constant) return;
   for (const Value output : node.outputs) {
@@ -241,52 +240,6 @@ void Translator::translate_supported(const Node& node) {
     case Family::state: return translate_state(node);
     case Family::composite: return node.op == Op::resize ? translate_resize(node) : translate_pool(node);
     default: return translate_movement(node);
-  }
-}
-
-void Translator::translate_control(const Node& node) {
-  Operator op{node.op == Op::if_else ? Opcode::cond_if : Opcode::while_loop};
-  for (const Value input : node.inputs) op.inputs.push_back(native(input));
-  for (const kiln::Graph& region : node.regions)
-    op.regions.push_back(Translator(translation_, region).translate_region());
-  for (const Value output : node.outputs) {
-    define_native(output, op.outputs.emplace_back(declare({native_form(dtype(output)).first, extents(output)})));
-    known_[output.id].approximate = is_float(dtype(output));
-  }
-  add(std::move(op));
-}
-
-/// Variables hold only int8 and floats, so a wider integer is kept as its bytes, one plane after another.
-void Translator::translate_state(const Node& node) {
-  const auto& [name, type] = node.attrs<StateAttrs>();
-  const auto [stored, offset] = native_form(type.dtype);
-  if (const std::optional<std::string> reason = why_not_a_tensor(type)) throw Unsupported(*reason);
-  if (is_integer(type.dtype) && !lies_in(range_of(type.dtype), range_of(DType::i32)))
-    unsupported("TOSA has no {} variables; export the model with int32 ones", name_of(type.dtype));
-  const bool in_planes = !is_float(stored) && stored != Element::int8;
-  const int64_t planes = size_of(type.dtype);
-  const int64_t count = product(type.extents());
-  TensorInfo kept{in_planes ? Element::int8 : stored, in_planes ? Ints{planes, count} : type.extents(), {}, name};
-
-  std::vector<TensorInfo>& variables = translation_.result.graph.variables;
-  const std::vector<StateVariable>& state = translation_.module.state;
-  const auto variable = std::ranges::find(state, name, &StateVariable::name);
-  if (variable != state.end() && std::ranges::count(variables, name, &TensorInfo::name) == 0) {
-    Ints bytes;
-    for (int64_t i = 0; !is_float(stored) && i < planes * count; ++i)
-      bytes.push_back(static_cast<int8_t>((variable->initial.integer(i % count) - offset) >> (8 * (i / count))));
-    variables.emplace_back(kept).data =
-        is_float(stored) ? variable->initial : Tensor::of_integers(DType::i8, kept.shape, bytes);
-  }
-  if (node.op == Op::write_state) {
-    const TensorId value = native(node.inputs[0]);
-    add({Opcode::variable_write,
-         {in_planes ? split_into_bytes(reshape(value, {1, count}), planes) : value},
-         {},
-         {.name = name}});
-  } else {
-    const TensorId value = emit(Opcode::variable_read, {}, kept.element, kept.shape, {.name = name});
-    define_native(node.output(), in_planes ? reshape(cast(join_bytes(value), stored), type.extents()) : value);
   }
 }
 

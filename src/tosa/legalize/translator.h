@@ -41,17 +41,24 @@ class Translator : private BlockBuilder {
   };
 
   // translator.cpp
-  Block translate_region() &&;
   void translate_nodes();
   void translate(const Node& node);
   void translate_supported(const Node& node);
-  void translate_control(const Node& node);
-  void translate_state(const Node& node);
   void stand_in(const Node& node, const std::string& reason);
   void admit(const Port& port, Value input);
   TensorId deliver(const Port& port, Value output);
   void note_inexact(std::string reason);
   Block finish();
+
+  // control.cpp
+  /// The `carried` variables follow its operands, and its results too unless it is a loop's condition.
+  Block translate_region(const std::vector<StateAttrs>& carried, bool is_condition) &&;
+  void translate_control(const Node& node);
+  void translate_state(const Node& node);
+  /// The tensor that TOSA keeps it as.
+  TensorInfo declare_variable(const StateAttrs& variable);
+  TensorId read_variable(const StateAttrs& variable);
+  void write_variable(const StateAttrs& variable, TensorId value);
 
   // forms.cpp
   DType dtype(Value value) const { return graph_.type(value).dtype; }
@@ -126,11 +133,16 @@ class Translator : private BlockBuilder {
 
   Translation& translation_;
   const kiln::Graph& graph_;
-  std::vector<Known> known_;      // By value id.
-  std::vector<Interval> ranges_;  // By value id.
-  bool may_wrap_ = false;         // Whether the current node's result can overflow its type.
+  std::vector<Known> known_;                 // By value id.
+  std::vector<Interval> ranges_;             // By value id.
+  std::vector<double> index_bounds_;         // By value id.
+  std::map<std::string, TensorId> written_;  // What this block last gave each variable.
+  std::set<std::string> carried_;            // The variables that are this region's operands.
+  bool may_wrap_ = false;                    // Whether the current node's result can overflow its type.
 };
 
+/// A float64 that is no tensor of the model only makes an operator's own arithmetic more precise, and becomes fp32.
+std::optional<std::string> why_not_a_tensor(const Type& type, bool is_the_models = true);
 /// Whether AVG_POOL2D and MAX_POOL2D can have this window.
 bool is_plain_pool(const WindowAttrs& window);
 
