@@ -99,6 +99,33 @@ Interval range_of_arithmetic(const Node& node, DType dtype, Interval a, Interval
   }
 }
 
+/// By how much an operand's magnitude can exceed the largest of the result's.
+double excess(const kiln::Graph& graph, const Node& node, size_t operand) {
+  switch (node.op) {
+    case Op::reshape:
+    case Op::transpose:
+    case Op::broadcast:
+    case Op::concat: return 0;
+    case Op::add:
+    case Op::sub:
+    case Op::mul: {
+      const Tensor* other = graph.constant(node.inputs[1 - operand]);
+      if (other == nullptr) return HUGE_VAL;
+      const Interval range = range_of_constant(*other);
+      if (node.op != Op::mul) return magnitude(range);
+      return range.low > 0 || range.high < 0 ? 0 : HUGE_VAL;
+    }
+    case Op::select: {
+      // A negative index counts from the end.
+      const Node* sum = graph.producer(node.inputs[1], Op::add);
+      const Tensor* extent = sum != nullptr ? graph.constant(sum->inputs[1]) : nullptr;
+      if (operand != 2 || extent == nullptr || sum->inputs[0] != node.inputs[2]) return HUGE_VAL;
+      return magnitude(range_of_constant(*extent));
+    }
+    default: return HUGE_VAL;
+  }
+}
+
 }  // namespace
 
 Interval range_of(DType dtype) { return {lowest_of(dtype), highest_of(dtype)}; }
@@ -151,24 +178,8 @@ std::vector<double> index_bounds(const kiln::Graph& graph) {
       if (extent.is_constant()) limit(node.inputs[1], static_cast<double>(extent.constant()));
     }
     if (node.outputs.size() != 1 || std::isinf(bounds[node.output().id])) continue;
-    const double bound = bounds[node.output().id];
-    if (node.op == Op::reshape || node.op == Op::transpose || node.op == Op::broadcast || node.op == Op::concat) {
-      for (const Value input : node.inputs) limit(input, bound);
-    } else if (node.op == Op::add || node.op == Op::sub || node.op == Op::mul) {
-      for (const size_t i : {0, 1}) {
-        const Tensor* other = graph.constant(node.inputs[1 - i]);
-        if (other == nullptr) continue;
-        const Interval range = range_of_constant(*other);
-        if (node.op != Op::mul) limit(node.inputs[i], bound + magnitude(range));
-        if (node.op == Op::mul && (range.low > 0 || range.high < 0)) limit(node.inputs[i], bound);
-      }
-    } else if (node.op == Op::select) {
-      // A negative index counts from the end.
-      const Node* sum = graph.producer(node.inputs[1], Op::add);
-      const Tensor* extent = sum != nullptr ? graph.constant(sum->inputs[1]) : nullptr;
-      if (extent != nullptr && sum->inputs[0] == node.inputs[2])
-        limit(node.inputs[2], bound + magnitude(range_of_constant(*extent)));
-    }
+    for (size_t i = 0; i < node.inputs.size(); ++i)
+      limit(node.inputs[i], bounds[node.output().id] + excess(graph, node, i));
   }
   return bounds;
 }
