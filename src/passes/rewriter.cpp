@@ -42,8 +42,9 @@ Graph rewrite(const Graph& graph, const Rule& rule, const ManyRule& many_rule) {
         continue;
       }
     }
-    const std::optional<Values> fresh = many_rule ? many_rule(rewriter, node) : std::nullopt;
-    const Values outputs = fresh ? *fresh : result.add_node(std::move(node)).outputs;
+    std::optional<Values> fresh = many_rule ? many_rule(rewriter, node) : std::nullopt;
+    if (!fresh) fresh = result.add_node(std::move(node)).outputs;
+    const Values& outputs = *fresh;
     for (size_t i = 0; i < outputs.size(); ++i) replace(old.outputs[i], outputs[i]);
   }
   result.set_outputs(replaced(graph.outputs()));
