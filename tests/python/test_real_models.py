@@ -13,7 +13,7 @@ from harness import FULL, SHARED_MODELS, kiln
 
 pytestmark = pytest.mark.skipif(not SHARED_MODELS.exists(), reason=f"{SHARED_MODELS} is absent")
 
-GROUPS = ["tflite-float", "tflite-int", "tflite-more", "tensorflow", "dynamic"]
+GROUPS = ["tflite-float", "tflite-int", "tflite-more", "dynamic", *(["tensorflow"] if FULL else [])]
 QUANTISED_MODELS = """
     arm_ds_cnn_s_int16x8 dtln_1_dynamic_range micro_hello_world_int8 micro_mnist_lstm_int8 micro_person_detect_int8
     micro_speech_int8 mlperf_anomaly_int8 mlperf_kws_int8 mlperf_resnet8_int8 mlperf_vww_int8

@@ -16,7 +16,10 @@ struct Access {
   bool is_written_by_condition = false;  ///< Of a loop, which has no result to carry the value out.
 };
 
-void collect_accesses(const Node& node, bool in_condition, std::map<std::string, Access>& accesses) {
+/// An importer's stand-in for a `missing` source looks like a read, but of no variable.
+void collect_accesses(const Node& node, bool in_condition, const std::set<int64_t>& missing,
+                      std::map<std::string, Access>& accesses) {
+  if (std::ranges::any_of(node.provenance, [&](int64_t source) { return missing.contains(source); })) return;
   if (const auto* variable = std::get_if<StateAttrs>(&node.attributes)) {
     Access& access = accesses.emplace(variable->name, Access{*variable}).first->second;
     access.is_written |= node.op == Op::write_state;
@@ -24,7 +27,7 @@ void collect_accesses(const Node& node, bool in_condition, std::map<std::string,
   }
   for (size_t i = 0; i < node.regions.size(); ++i) {
     for (const Node& inner : node.regions[i].nodes())
-      collect_accesses(inner, in_condition || (node.op != Op::if_else && i == 0), accesses);
+      collect_accesses(inner, in_condition || (node.op != Op::if_else && i == 0), missing, accesses);
   }
 }
 
@@ -49,7 +52,7 @@ void Translator::translate_control(const Node& node) {
   Operator op{node.op == Op::if_else ? Opcode::cond_if : Opcode::while_loop};
   for (const Value input : node.inputs) op.inputs.push_back(native(input));
   std::map<std::string, Access> accesses;
-  collect_accesses(node, false, accesses);
+  collect_accesses(node, false, translation_.missing, accesses);
   std::vector<StateAttrs> carried;
   for (const auto& [name, access] : accesses) {
     if (access.is_written_by_condition) {
