@@ -20,6 +20,8 @@ struct ImportOptions {
   std::map<std::string, std::pair<int64_t, int64_t>> dims{};
   /// The result must suit the static executor, so a sequence is unrolled even where a loop would be better.
   bool static_only = false;
+  /// Inputs that are bound to values, and so are inputs no longer. The importer converts each to its input's type.
+  std::map<std::string, Tensor> constants{};
 };
 
 /// A source node that cannot be compiled.

@@ -1,0 +1,40 @@
+#include "import/onnx/families.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace kiln::onnx {
+namespace {
+
+using Key = std::pair<std::string_view, std::string_view>;
+
+Key key_of(const Lowering& row) { return {row.domain, row.name}; }
+
+std::vector<Lowering> sorted_rows() {
+  const std::vector<Lowerings> families = {
+      // Elements, shapes and indices.
+
+      // Layers.
+
+      // Quantisation.
+
+  };
+  std::vector<Lowering> all;
+  for (const Lowerings family : families) all.insert(all.end(), family.begin(), family.end());
+  std::ranges::sort(all, {}, key_of);
+  return all;
+}
+
+}  // namespace
+
+const std::vector<Lowering>& all_lowerings() {
+  static const std::vector<Lowering> kRows = sorted_rows();
+  return kRows;
+}
+
+const Lowering* find_lowering(std::string_view domain, std::string_view op) {
+  const auto rows = std::ranges::equal_range(all_lowerings(), Key{domain, op}, {}, key_of);
+  return rows.empty() ? nullptr : &rows.front();
+}
+
+}  // namespace kiln::onnx
