@@ -95,15 +95,17 @@ Shape with_unit_axis(Shape shape, int64_t axis) {
   return shape;
 }
 
+Dim same_padding(Dim extent, int64_t span, int64_t stride) {
+  if (span == 1) return 0;
+  const Dim total = (ceil_div(extent, stride) - 1) * stride + span - extent;
+  // Its sign is mostly known beforehand, which keeps a symbolic result simple.
+  return span < stride || total.is_constant() ? max(total, 0) : total;
+}
+
 void pad_same(WindowAttrs& window, const Shape& image) {
   for (int axis = 0; axis < 2; ++axis) {
     require(window.strides[axis] > 0, "the strides must be positive, not {}", to_string(window.strides));
-    const Dim extent = image.at(axis + 1);
-    const Dim outputs = ceil_div(extent, window.strides[axis]);
-    const int64_t span = window_span(window, axis);
-    Dim total = (outputs - 1) * window.strides[axis] + span - extent;
-    // Its sign is mostly known beforehand, which keeps a symbolic result simple.
-    if (span < window.strides[axis] || total.is_constant()) total = span == 1 ? 0 : max(total, 0);
+    const Dim total = same_padding(image.at(axis + 1), window_span(window, axis), window.strides[axis]);
     window.pad_before[axis] = floor_div(total, 2);
     window.pad_after[axis] = total - window.pad_before[axis];
   }

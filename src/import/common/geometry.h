@@ -25,6 +25,8 @@ void require_equal(Builder& b, const Shape& first, const Shape& second, const st
 Shape without_axes(const Shape& shape, const Ints& ascending_axes);
 Shape with_unit_axis(Shape shape, int64_t axis);
 
+/// The padding, both ends together, that gives ceil(extent / stride) windows.
+Dim same_padding(Dim extent, int64_t span, int64_t stride);
 /// Sets the padding that gives ceil(input / stride) outputs, with an odd cell going to the end.
 void pad_same(WindowAttrs& window, const Shape& image);
 

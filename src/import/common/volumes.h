@@ -1,9 +1,15 @@
-// Windows of more than the two axes that the IR's operators slide along.
+// Windows of more or fewer than the two axes that the IR's operators slide along.
 #pragma once
 
 #include "ir/builder.h"
 
 namespace kiln {
+
+// The IR's conv, conv_transpose and pools on [batch, any number of axes..., channels]. The window's lists have an entry
+// for each of those axes, and a transposed convolution may have groups too.
+Value convolve(Builder& b, Value x, Value filter, const WindowAttrs& window);
+Value convolve_transposed(Builder& b, Value x, Value filter, const WindowAttrs& window);
+Value pool(Builder& b, Op kind, Value x, const WindowAttrs& window);
 
 /// A window over [batch, depth, height, width, channels]. Both lists have three entries.
 struct VolumeWindow {
@@ -20,8 +26,8 @@ Value convolve_volume(Builder& b, Value volume, Value filter, const VolumeWindow
 /// `convolve_volume`.
 Value convolve_volume_transposed(Builder& b, Value volume, Value filter, const VolumeWindow& window, const Shape& size);
 
-/// `pool` is max_pool or avg_pool.
-Value pool_volume(Builder& b, Op pool, Value volume, const Ints& size, const VolumeWindow& window);
+/// `kind` is max_pool or avg_pool.
+Value pool_volume(Builder& b, Op kind, Value volume, const Ints& size, const VolumeWindow& window);
 
 /// Folds each window with the elementwise operator `combiner`. The lists have an entry for each axis, and nothing is
 /// padded.
