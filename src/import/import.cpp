@@ -1,6 +1,8 @@
 #include "import/import.h"
 
 #include "import/common/foreign_files.h"
+#include "import/onnx/decode.h"
+#include "import/onnx/import.h"
 #include "import/tensorflow/import.h"
 #include "import/tensorflow/reader.h"
 #include "import/tflite/import.h"
@@ -23,6 +25,7 @@ Imported import_model(const Bytes& content, const ImportOptions& options, const 
   if (tflite::is_model(content)) return tflite::import_model(content, options);
   if (tosa::is_flatbuffer(content)) return tosa::import_model(content, options);
   if (tensorflow::is_model(content)) return tensorflow::import_model(tensorflow::read_model(content, path), options);
+  if (onnx::is_model(content)) return onnx::import_model(onnx::decode_model(content, path), options);
   if (!content.text().starts_with(kTextMagic)) refuse_foreign(content);
   require(options.shapes.empty() && options.dims.empty() && options.inputs.empty() && options.outputs.empty() &&
               options.signature.empty(),

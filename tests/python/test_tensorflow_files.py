@@ -229,10 +229,8 @@ def test_files_of_other_formats(saved):
             archive.writestr(name, "{}")
         archive.extractall("unpacked")
     Path("model.h5").write_bytes(b"\x89HDF\r\n\x1a\n")
-    Path("model.onnx").write_bytes(b"\x08\x08\x12\x07pytorch\x3a\x00")
     for name in ("model.keras", "unpacked", "model.h5"):
         assert "keras.models.load_model(FILE).export(FOLDER)" in kiln("compile", name, status=2)
-    assert "model.onnx: this is an ONNX model" in kiln("compile", "model.onnx", status=2)
 
 
 def varint(value):

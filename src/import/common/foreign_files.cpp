@@ -8,12 +8,6 @@ namespace {
 constexpr std::string_view kExportKeras =
     "convert it to a SavedModel with keras.models.load_model(FILE).export(FOLDER), and name that folder";
 
-/// The format's version, and then a field that a model starts with.
-bool starts_as_onnx(std::string_view text) {
-  return text.size() > 3 && text[0] == '\x08' && text[1] >= 2 && text[1] < 32 &&
-         std::string_view("\x12\x1a\x22\x28\x32\x3a\x42").find(text[2]) != std::string_view::npos;
-}
-
 }  // namespace
 
 void refuse_lfs_pointer(const Bytes& content) {
@@ -32,11 +26,10 @@ void refuse_foreign(const Bytes& content) {
     fail("this is a zip archive; unpack it and name the model inside, or if it is a .keras file {}", kExportKeras);
   }
   require(!text.starts_with("\037\213"), "this is a gzip archive; unpack it and name the model inside");
-  require(!starts_as_onnx(text),
-          "this is an ONNX model, which cannot be compiled; export it as TFLite or a SavedModel");
   fail(
-      "this is not a TFLite model (it lacks the mark TFL3), nor a TensorFlow GraphDef or SavedModel, nor a .tosa file; "
-      "convert the model to one of these, or download it again");
+      "this is not a TFLite model (it lacks the mark TFL3), nor an ONNX model, nor a TensorFlow GraphDef or "
+      "SavedModel, "
+      "nor a .tosa file; convert the model to one of these, or download it again");
 }
 
 void refuse_folder(const Path& folder) {

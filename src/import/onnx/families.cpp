@@ -12,6 +12,7 @@ Key key_of(const Lowering& row) { return {row.domain, row.name}; }
 
 std::vector<Lowering> sorted_rows() {
   const std::vector<Lowerings> families = {
+      constant_lowerings(),
       // Elements, shapes and indices.
 
       // Layers.

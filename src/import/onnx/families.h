@@ -5,6 +5,8 @@
 
 namespace kiln::onnx {
 
+Lowerings constant_lowerings();
+
 // Elements, shapes and indices.
 
 // Layers.

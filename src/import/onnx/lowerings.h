@@ -36,6 +36,8 @@ const std::vector<Lowering>& all_lowerings();
 /// Null if there is none.
 const Lowering* find_lowering(std::string_view domain, std::string_view op);
 
+void check_input_count(size_t count, size_t fewest, size_t most);
+
 /// Emits a node's results, with the builder's provenance. Messages do not name the node.
 Slots lower_operation(const Builder& builder, const Lowering& lowering, const NodeProto& node, Setting setting,
                       Slots inputs);

@@ -5,10 +5,10 @@
 #include <cstring>
 
 #include "import/common/foreign_files.h"
+#include "import/common/wire.h"
 #include "import/tensorflow/decode.h"
 #include "import/tensorflow/field_numbers.h"
 #include "import/tensorflow/sorted_table.h"
-#include "import/tensorflow/wire.h"
 #include "support/text.h"
 
 namespace kiln::tensorflow {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "import/common/wire.h"
 #include "import/tensorflow/field_numbers.h"
-#include "import/tensorflow/wire.h"
 #include "support/text.h"
 
 namespace kiln::tensorflow {

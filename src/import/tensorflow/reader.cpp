@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cctype>
 
+#include "import/common/wire.h"
 #include "import/tensorflow/decode.h"
 #include "import/tensorflow/field_numbers.h"
 #include "import/tensorflow/restore.h"
 #include "import/tensorflow/text_format.h"
-#include "import/tensorflow/wire.h"
 #include "support/text.h"
 
 namespace kiln::tensorflow {

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstring>
 
-#include "import/tensorflow/wire.h"
+#include "import/common/wire.h"
 
 namespace kiln::tensorflow {
 namespace {

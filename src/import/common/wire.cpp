@@ -1,8 +1,8 @@
-#include "import/tensorflow/wire.h"
+#include "import/common/wire.h"
 
 #include <bit>
 
-namespace kiln::tensorflow {
+namespace kiln {
 namespace {
 
 using Form = protozero::pbf_wire_type;
@@ -106,4 +106,4 @@ uint64_t take_varint(std::string_view& text) {
   }
 }
 
-}  // namespace kiln::tensorflow
+}  // namespace kiln

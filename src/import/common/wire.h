@@ -7,7 +7,7 @@
 #include "support/bytes.h"
 #include "support/integers.h"
 
-namespace kiln::tensorflow {
+namespace kiln {
 
 /// Walks the fields of one message. Malformed bytes, or a field of another form than is asked for, throw Error.
 class Fields {
@@ -50,4 +50,4 @@ std::pair<std::string, Bytes> map_entry(const Bytes& entry);
 /// Removes a base-128 number from the front of `text`.
 uint64_t take_varint(std::string_view& text);
 
-}  // namespace kiln::tensorflow
+}  // namespace kiln
