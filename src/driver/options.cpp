@@ -13,6 +13,7 @@ constexpr OptionalPass kPasses[] = {
     {"simplify", 1},
     {"remove_dead_code", 1},
     {"reuse_memory", 1},
+    {"sink_transposes", 2},
     {"fold_scales", 2},
     {"fold_pads", 2},
     {"fold_tables", 2},

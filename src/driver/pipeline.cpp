@@ -116,6 +116,8 @@ Module Compilation::optimize(Module module) {
 
   run("decompose_composites", decompose_composites);
   run_if_enabled("fold_constants", fold_constants);
+  run_if_enabled("sink_transposes", sink_transposes);
+  run_if_enabled("remove_dead_code", remove_dead_code);
   run_if_enabled("simplify", simplify);
   // The next passes ask how often a value is used, so uses that lead nowhere go first.
   run_if_enabled("remove_dead_code", remove_dead_code);

@@ -36,7 +36,7 @@ Tensor convolve(const Node& node, const Tensor& image, const Tensor& filter, con
     double sum = 0;
     for_each_tap(node, image.extents(), index, [&](int64_t tap, int64_t pixel) {
       const double* x = pixels.data() + (pixel * window.groups + channel / filters_per_group) * depth;
-      sum = std::inner_product(x, x + depth, weights.data() + (channel * taps + tap) * depth, sum);
+      sum = std::transform_reduce(x, x + depth, weights.data() + (channel * taps + tap) * depth, sum);
     });
     set_sum(output, out++, sum);
   });

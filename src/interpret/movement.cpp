@@ -1,14 +1,33 @@
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+#include <utility>
+
 #include "interpret/primitives.h"
 
 namespace kiln {
 namespace {
 
-/// Reads `input` at `offset + dot(index, strides)` for every index of the result.
+template <int64_t Size>
+void read_row(const std::byte* from, int64_t stride, std::byte* to, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * Size, from + i * stride * Size, Size);
+}
+
+/// Reads `input` at `offset + dot(index, strides)` for every index of the result. Whole filters pass through here,
+/// so it goes row by row.
 Tensor read_strided(const Tensor& input, const Type& result, const Ints& strides, int64_t offset = 0) {
   TensorBuffer output(result.dtype, result.extents());
-  int64_t out = 0;
-  for_each_index(output.extents(),
-                 [&](const Ints& index) { output.set_element(out++, input.element(offset + dot(index, strides))); });
+  if (output.size() == 0) return std::move(output).finish();
+  const auto size = static_cast<uint64_t>(size_of(result.dtype));
+  const auto read = std::array{read_row<1>, read_row<2>, read_row<4>, read_row<8>}[std::countr_zero(size)];
+  Ints rows = output.extents();
+  const int64_t length = rows.empty() ? 1 : std::exchange(rows.back(), 1);
+  int64_t row = 0;
+  for_each_index(rows, [&](const Ints& index) {
+    read(input.element(offset + dot(index, strides)), rows.empty() ? 0 : strides.back(), output.element(row++ * length),
+         length);
+  });
   return std::move(output).finish();
 }
 
@@ -22,6 +41,9 @@ void place(TensorBuffer& output, const Tensor& part, const Ints& corner) {
 }
 
 Tensor transpose(const Tensor& input, const Ints& axes, const Type& result) {
+  Ints moved = axes;
+  std::erase_if(moved, [&](int64_t axis) { return input.extents()[axis] == 1; });
+  if (std::ranges::is_sorted(moved)) return input.reshaped(result.extents());
   const Ints source = dense_strides(input.extents());
   Ints strides;
   for (const int64_t axis : axes) strides.push_back(source[axis]);

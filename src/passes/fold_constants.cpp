@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "interpret/interpreter.h"
 #include "interpret/symbolic.h"
 #include "passes/passes.h"
@@ -8,6 +10,19 @@ namespace {
 
 /// A result may outgrow its operands up to this many elements. Beyond it, computing is cheaper than storing.
 constexpr int64_t kLargestExpansion = 16384;
+
+/// Weights are packed from a view, so a transposed copy of this many would only cost time and memory.
+constexpr int64_t kFewestWeightsLeftInPlace = int64_t{1} << 22;
+
+bool transposes_many_weights(const Graph& graph, const Node& node) {
+  const Type& type = graph.type(node.output());
+  if (node.op != Op::transpose || type.dtype != DType::f32 ||
+      element_count(type.shape).constant() < kFewestWeightsLeftInPlace)
+    return false;
+  return std::ranges::all_of(graph.nodes(), [&](const Node& reader) {
+    return std::ranges::count(reader.inputs, node.output()) == 0 || reader.op == Op::matmul;
+  });
+}
 
 std::optional<Value> fold(Rewriter& rewriter, const Node& node) {
   const Family family = family_of(node.op);
@@ -24,6 +39,7 @@ std::optional<Value> fold(Rewriter& rewriter, const Node& node) {
   }
   const int64_t result_elements = element_count(rewriter.result_type().shape).constant();
   if (result_elements > operand_elements + kLargestExpansion) return std::nullopt;
+  if (transposes_many_weights(rewriter.old_graph(), rewriter.old_node())) return std::nullopt;
   try {
     return rewriter.constant(evaluate_node(node, operands)[0]);
   } catch (const Error&) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "interpret/interpreter.h"
 #include "passes/passes.h"
@@ -24,15 +25,33 @@ const Node* sole_contraction(Rewriter& r, Value value) {
 
 Tensor combine(Op op, const Tensor& a, const Tensor& b) { return evaluate_node({op}, {a, b})[0]; }
 
+/// The interpreter would take most of a large model's compile time over this.
+Tensor scale_along(const Tensor& weights, size_t axis, const std::vector<double>& factors) {
+  TensorBuffer scaled(DType::f32, weights.extents());
+  const int64_t run = product(std::span(weights.extents()).subspan(axis + 1));
+  const std::byte* from = weights.bytes().data();
+  std::byte* to = scaled.element(0);
+  size_t channel = 0;
+  for (int64_t start = 0, count = weights.size(); start < count; start += run) {
+    const auto factor = static_cast<float>(factors[channel]);
+    channel = channel + 1 < factors.size() ? channel + 1 : 0;
+    for (int64_t i = start; i < start + run; ++i) {
+      float weight = 0;
+      std::memcpy(&weight, from + i * sizeof weight, sizeof weight);
+      weight *= factor;
+      std::memcpy(to + i * sizeof weight, &weight, sizeof weight);
+    }
+  }
+  return std::move(scaled).finish();
+}
+
 Value scaled_contraction(Rewriter& r, const Node& contraction, const Tensor& factors) {
   const Tensor& weights = *r.graph().constant(contraction.inputs[1]);
-  Ints along_channels(weights.extents().size(), 1);
   size_t channel_axis = 0;
   if (contraction.op == Op::matmul) {
-    channel_axis = along_channels.size() - (contraction.attrs<MatMulAttrs>().transposed_rhs ? 2 : 1);
+    channel_axis = weights.extents().size() - (contraction.attrs<MatMulAttrs>().transposed_rhs ? 2 : 1);
   }
-  along_channels[channel_axis] = factors.size();
-  const Value scaled = r.constant(combine(Op::mul, weights, factors.reshaped(along_channels)));
+  const Value scaled = r.constant(scale_along(weights, channel_axis, factors.reals()));
   return r.emit(contraction.op, {contraction.inputs[0], scaled}, contraction.attributes);
 }
 

@@ -11,6 +11,10 @@ Graph decompose_composites(const Graph& graph);
 /// Replaces nodes whose operands are all constant by their values, unless that would bloat the library.
 Graph fold_constants(const Graph& graph);
 
+/// Moves transposes towards the outputs, so that those between channels-last operators meet and cancel. Reshapes move
+/// too, where they would keep elementwise work from fusing.
+Graph sink_transposes(const Graph& graph);
+
 /// Applies algebraic identities, and leaves the constant operand of add and mul on the right.
 Graph simplify(const Graph& graph);
 

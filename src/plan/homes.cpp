@@ -1,5 +1,8 @@
 #include "plan/homes.h"
 
+#include "plan/fuse.h"
+#include "support/permutations.h"
+
 #include <ranges>
 
 namespace kiln {
@@ -10,10 +13,14 @@ bool is_worth_writing(const View& view) {
   return view.rank() == 0 || view.extents.back() == 1 || view.strides.back() == 1;
 }
 
-Ints inverse(const Ints& permutation) {
-  Ints result(permutation.size());
-  for (int64_t axis = 0; axis < std::ssize(permutation); ++axis) result[permutation[axis]] = axis;
-  return result;
+/// Whether a reshape of this transpose would have to copy, if the transpose's operand lay densely.
+bool joins_moved_axes(const Graph& graph, const Node& reshape) {
+  const Node* transpose = graph.producer(reshape.inputs[0], Op::transpose);
+  if (transpose == nullptr) return false;
+  const Shape& extents = graph.type(transpose->inputs[0]).shape;
+  const View moved =
+      View{.extents = extents, .strides = dense_strides(extents)}.transposed(transpose->attrs<AxesAttrs>().axes);
+  return !moved.reshaped(graph.type(reshape.output()).shape);
 }
 
 }  // namespace
@@ -43,8 +50,14 @@ std::vector<std::optional<View>> choose_homes(const Graph& graph, const std::vec
   std::vector<std::optional<View>> homes(graph.value_count());
   // By value id: the stage from which its home's place and size are known, and known to be valid.
   std::vector<size_t> stages(graph.value_count());
+  const std::vector<int> uses = graph.use_counts();
   const auto offer = [&](Value value, const std::optional<View>& view, size_t stage) {
-    if (!view || homes[value.id] || !is_worth_writing(*view) || stage > order.stage_at(value)) return;
+    if (!view || homes[value.id] || stage > order.stage_at(value)) return;
+    // The copy that would follow the last layer could not use vector stores either.
+    const Node* producer = graph.producer(value);
+    const bool ends = launcher.buffer(*view).space == Space::output && uses[value.id] == 1 && producer != nullptr &&
+                      is_computed(*producer) && view->is_static();
+    if (!is_worth_writing(*view) && !ends) return;
     homes[value.id] = view;
     stages[value.id] = stage;
   };
@@ -53,6 +66,11 @@ std::vector<std::optional<View>> choose_homes(const Graph& graph, const std::vec
     if (node.outputs.size() != 1) continue;
     std::optional<View>& home = homes[node.output().id];
     size_t stage = stages[node.output().id];
+    if (node.op == Op::reshape && !home && launcher.options().assemble_in_place && joins_moved_axes(graph, node)) {
+      const Type& type = graph.type(node.output());
+      home = launcher.allocate(Space::scratch, type.dtype, type.shape);
+      stage = order.stage_of(type.shape);
+    }
     if (family_of(node.op) == Family::assembly && launcher.options().assemble_in_place) {
       const Type& type = graph.type(node.output());
       // What grows at run time had better stay where it is.
