@@ -14,6 +14,8 @@ struct kiln_instance {
   void* own_state;
   kiln::runtime::Block* blocks;
   void** output_data;  // Of the last run of the dynamic executor.
+  kiln::runtime::ThreadScratch thread_scratch;
+  kiln::runtime::Block thread_block;  // Takes over from the planned scratch of the threads once a run needs more.
   kiln::runtime::ThreadPool pool;
 };
 
@@ -46,9 +48,8 @@ kiln_status acquire_resources(kiln_instance& instance) {
       instance.output_data == nullptr)
     return KILN_OUT_OF_MEMORY;
   if ((options.flags & KILN_TOUCH_PAGES) != 0) touch_pages(instance, scratch_size);
-  if (options.threads == 1) return KILN_OK;
-  return instance.pool.start(options, static_cast<char*>(options.scratch) + model.scratch_size,
-                             model.thread_scratch_size);
+  instance.thread_scratch = {static_cast<char*>(options.scratch) + model.scratch_size, model.thread_scratch_size};
+  return options.threads == 1 ? KILN_OK : instance.pool.start(options);
 }
 
 kiln_status check_buffer(const kiln_port& port, const kiln_buffer& buffer, bool is_input) {
@@ -79,10 +80,10 @@ kiln_status check_buffers(const kiln_port* ports, const kiln_buffer* buffers, in
 int32_t launch(kiln_instance& instance, int32_t index, const Work& work, void* const* operands, bool parallel,
                void* scratch = nullptr) {
   const kiln_options& options = instance.options;
-  if (scratch == nullptr) scratch = static_cast<char*>(options.scratch) + instance.model->scratch_size;
+  if (scratch == nullptr) scratch = instance.thread_scratch.first;
   int32_t failed = 0;
   if (parallel && options.threads > 1 && work.task_count > 1) {
-    failed = instance.pool.run(work, operands);
+    failed = instance.pool.run(work, operands, instance.thread_scratch);
   } else if (work.task_count > 0) {
     failed = work.kernel(operands, work.extents, scratch, 0, work.task_count);
   }
@@ -134,6 +135,7 @@ void kiln_runtime_destroy(kiln_instance* instance) {
   instance->pool.stop();
   free(instance->own_scratch);
   free(instance->own_state);
+  free(instance->thread_block.data);
   const Program& program = program_of(instance->model);
   for (int32_t i = 0; instance->blocks != nullptr && i < program.block_count + program.output_count; ++i)
     free(instance->blocks[i].data);
@@ -184,7 +186,7 @@ const void* kiln_runtime_output(const kiln_instance* instance, int32_t index) {
   return exists ? instance->output_data[index] : nullptr;
 }
 
-// The next three serve the generated code of the dynamic executor.
+// The next four serve the generated code of the dynamic executor.
 
 int32_t kiln_runtime_launch(kiln_instance* instance, int32_t index, KernelFunction kernel, void* const* operands,
                             const int64_t* extents, int64_t task_count, int64_t parallel_gain, void* scratch) {
@@ -193,6 +195,15 @@ int32_t kiln_runtime_launch(kiln_instance* instance, int32_t index, KernelFuncti
 
 kiln_status kiln_runtime_reserve(kiln_instance* instance, int32_t block, int64_t bytes) {
   return instance->blocks[block].reserve(bytes) ? KILN_OK : KILN_OUT_OF_MEMORY;
+}
+
+kiln_status kiln_runtime_reserve_for_threads(kiln_instance* instance, int64_t bytes) {
+  if (bytes <= instance->thread_scratch.size) return KILN_OK;
+  int64_t total = 0;
+  if (__builtin_mul_overflow(bytes, instance->options.threads, &total) || !instance->thread_block.reserve(total))
+    return KILN_OUT_OF_MEMORY;
+  instance->thread_scratch = {static_cast<char*>(instance->thread_block.data), bytes};
+  return KILN_OK;
 }
 
 kiln_status kiln_runtime_reserve_output(kiln_instance* instance, const kiln_buffer* outputs, int32_t port,

@@ -7,6 +7,12 @@
 
 namespace kiln::runtime {
 
+/// Each thread's own scratch. They lie end to end.
+struct ThreadScratch {
+  char* first;
+  int64_t size;
+};
+
 /// Spreads the tasks of one launch at a time over threads: its own, or those of the caller's parallel-for.
 ///
 /// Each thread starts on its own share of the tasks, so it stays on the same rows from layer to layer, and then
@@ -15,16 +21,13 @@ namespace kiln::runtime {
 class ThreadPool {
  public:
   /// The pool must be zeroed. After a failure `stop` still has to be called.
-  kiln_status start(const kiln_options& options, char* thread_scratch, int64_t thread_scratch_size) {
+  kiln_status start(const kiln_options& options) {
     threads_ = options.threads;
     lent_ = options.parallel_for;
     lent_context_ = options.parallel_context;
     shares_ = allocate_zeroed<Share>(threads_);
     if (shares_ == nullptr) return KILN_OUT_OF_MEMORY;
-    for (int32_t i = 0; i < threads_; ++i) {
-      shares_[i].pool = this;
-      shares_[i].scratch = thread_scratch + i * thread_scratch_size;
-    }
+    for (int32_t i = 0; i < threads_; ++i) shares_[i].pool = this;
     if (lent_ != nullptr) return KILN_OK;
     process_ = getpid();
     for (; workers_ + 1 < threads_; ++workers_) {
@@ -44,8 +47,9 @@ class ThreadPool {
   }
 
   /// Returns nonzero if any task did.
-  int32_t run(const Work& launch, void* const* operands) {
+  int32_t run(const Work& launch, void* const* operands, ThreadScratch scratch) {
     launch_ = &launch;
+    scratch_ = scratch;
     operands_ = operands;
     failed_ = 0;
     const int64_t most = int64_t{threads_} * kChunksPerShare;
@@ -80,7 +84,6 @@ class ThreadPool {
   struct alignas(kCacheLine) Share {
     int32_t unclaimed;
     ThreadPool* pool;
-    char* scratch;
     uintptr_t thread;
   };
 
@@ -105,7 +108,7 @@ class ThreadPool {
         const int64_t chunk = share_start(share + 1) - left;
         const int64_t begin = launch_->task_count * chunk / chunks_;
         const int64_t end = launch_->task_count * (chunk + 1) / chunks_;
-        if (launch_->kernel(operands_, launch_->extents, shares_[thread].scratch, begin, end) != 0) {
+        if (launch_->kernel(operands_, launch_->extents, scratch_.first + thread * scratch_.size, begin, end) != 0) {
           __atomic_store_n(&failed_, 1, __ATOMIC_RELAXED);
         }
       }
@@ -160,6 +163,7 @@ class ThreadPool {
   bool stopping_;
   const Work* launch_;
   void* const* operands_;
+  ThreadScratch scratch_;
   int32_t chunks_;
 
   alignas(kCacheLine) int32_t unfinished_;

@@ -4,6 +4,7 @@
 #include "codegen/generators.h"
 #include "codegen/machine.h"
 #include "support/hash.h"
+#include "support/overloaded.h"
 #include "support/text.h"
 
 namespace kiln::codegen {
@@ -29,11 +30,16 @@ llvm::Function* declare_kernel(llvm::Module& module, const std::string& symbol, 
 }
 
 void generate(const Generation& generation) {
-  if (const auto* stencil = std::get_if<Stencil>(&generation.kernel.core)) {
-    (stencil->kind == Stencil::Kind::contraction ? generate_contraction : generate_window)(generation);
-  } else {
-    (std::holds_alternative<Map>(generation.kernel.core) ? generate_map : generate_reduction)(generation);
-  }
+  const Overloaded generator{
+      [](const Map&) { return generate_map; },
+      [](const Rows&) { return generate_rows; },
+      [](const Reduction&) { return generate_reduction; },
+      [](const Stencil& core) {
+        return core.kind == Stencil::Kind::contraction ? generate_contraction : generate_window;
+      },
+      [](const Chain&) { return generate_chain; },
+  };
+  std::visit(generator, generation.kernel.core)(generation);
 }
 
 void define_kernel(llvm::Module& module, const ScheduledKernel& scheduled, const Target& target) {

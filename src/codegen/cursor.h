@@ -25,6 +25,18 @@ class Cursor {
     return result;
   }
 
+  /// Moved to the position with this row-major number among the first `axes` axes.
+  Cursor moved_through(int axes, Val number) const {
+    Cursor result = *this;
+    for (int axis = axes - 1; axis > 0; --axis) {
+      const Val extent = number.emitter->index(kernel_->extents[axis]);
+      const Val outer = quotient(number, extent);
+      result = result.moved(axis, number - outer * extent);
+      number = outer;
+    }
+    return axes > 0 ? result.moved(0, number) : result;
+  }
+
   Ptr operator[](int operand) const { return pointers_[operand]; }
   Dim stride(int operand, int axis) const { return kernel_->operands[operand].strides[axis]; }
 

@@ -1,6 +1,7 @@
 #include "codegen/emitter.h"
 
 #include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/Module.h>
 
 #include <algorithm>
 #include <numeric>
@@ -89,6 +90,13 @@ Val lanes_of(Val x, int first, int count) {
 
 Val concatenate(Val a, Val b) { return a.emitter->shuffle(a, b, first_lanes(2 * a.lanes)); }
 
+Val fold_lanes(Op combiner, const std::vector<Val>& vectors) {
+  const auto combine = [&](Val a, Val b) { return a.emitter->binary(combiner, a, b); };
+  Val total = std::accumulate(vectors.begin() + 1, vectors.end(), vectors[0], combine);
+  while (total.lanes > 1) total = combine(half_of(total, 0), half_of(total, 1));
+  return total;
+}
+
 Ptr operator+(Ptr pointer, Dim elements) {
   // The constant part can go in the instruction, so that neighbouring addresses share a register.
   const std::vector<Dim::Term> terms = elements.terms();
@@ -131,6 +139,8 @@ Ptr Emitter::operand(int index, DType dtype) {
   return {this, b.CreateLoad(b.getPtrTy(), entry), dtype};
 }
 
+Ptr Emitter::thread_scratch() { return {this, state_.function->getArg(kThreadScratch), DType::u8}; }
+
 Val Emitter::first_task() { return {this, state_.function->getArg(kBegin), DType::i64}; }
 Val Emitter::end_task() { return {this, state_.function->getArg(kEnd), DType::i64}; }
 
@@ -153,6 +163,11 @@ Val Emitter::lane_numbers(int lanes) {
 }
 
 Val Emitter::index(Dim number) { return {this, state_.dims(number), DType::i64}; }
+
+Val Emitter::index(Dim number, const SymbolValues& symbols) {
+  DimCode here(state_.builder, false, [&](const std::string& symbol) { return to_llvm(symbols.at(symbol)); });
+  return {this, here(number), DType::i64};
+}
 
 Val Emitter::mask(const Piece& piece) {
   return lane_numbers(piece.lanes) <
@@ -405,6 +420,21 @@ Val Emitter::update_in_place(const std::string& assembly, Val sums, Val a, Val b
   return sums;
 }
 
+void Emitter::call_kernel(const std::string& symbol, const std::vector<Ptr>& operands,
+                          const std::vector<Val>& arguments, Val first, Val end) {
+  Builder& b = state_.builder;
+  const auto array_of = [&](llvm::Type* type, const auto& values) {
+    llvm::Value* array = state_.prologue.CreateAlloca(type, b.getInt64(values.size()));
+    for (size_t i = 0; i < values.size(); ++i) b.CreateStore(to_llvm(values[i]), b.CreateConstGEP1_64(type, array, i));
+    return array;
+  };
+  llvm::FunctionCallee callee =
+      state_.function->getParent()->getOrInsertFunction(symbol, state_.function->getFunctionType());
+  llvm::cast<llvm::Function>(callee.getCallee())->setVisibility(llvm::GlobalValue::HiddenVisibility);
+  b.CreateCall(callee, {array_of(b.getPtrTy(), operands), array_of(b.getInt64Ty(), arguments),
+                        llvm::ConstantPointerNull::get(b.getPtrTy()), to_llvm(first), to_llvm(end)});
+}
+
 Val Emitter::any(Val condition) {
   if (condition.lanes == 1) return condition;
   return {this, state_.builder.CreateOrReduce(to_llvm(condition)), DType::boolean};
@@ -436,6 +466,16 @@ void Emitter::loop(Val begin, Val end, const std::function<void(Val)>& body) {
 
 void Emitter::loop_over_vectors(Dim count, int lanes, const std::function<void(Val, const Piece&)>& body) {
   loop(ceil_div(count, lanes), [&](Val i) { body(i * lanes, {0, lanes, lanes, index(count) - i * lanes}); });
+}
+
+void Emitter::loop_over_panels(Dim count, int lanes, int vectors,
+                               const std::function<void(Val, const std::vector<Piece>&)>& body) {
+  const int64_t width = int64_t{lanes} * vectors;
+  const Dim rest = floor_mod(count, width);
+  const Val tail = index(count - rest);
+  loop(floor_div(count, width), [&](Val i) { body(i * width, pieces_of(width, lanes)); });
+  if (rest.is_constant()) return body(tail, pieces_of(rest.constant(), lanes));
+  loop_over_vectors(rest, lanes, [&](Val first, const Piece& piece) { body(tail + first, {piece}); });
 }
 
 void Emitter::when(Val condition, const std::function<void()>& body) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <span>
 
 #include "ir/ops.h"
@@ -54,6 +55,8 @@ struct Piece {
 /// Cuts `count` elements into vectors.
 std::vector<Piece> pieces_of(int64_t count, int lanes);
 
+using SymbolValues = std::map<std::string, Val>;
+
 enum class BitOp : uint8_t { bit_and, bit_or, bit_xor, shift_left, shift_right };
 
 /// Emits the body of one kernel. Wherever scalars and vectors meet, the scalars are repeated.
@@ -65,6 +68,7 @@ class Emitter {
   const Target& target() const { return target_; }
 
   Ptr operand(int index, DType dtype);
+  Ptr thread_scratch();
   Val first_task();
   Val end_task();
 
@@ -72,6 +76,7 @@ class Emitter {
   Val integer(DType dtype, int64_t number);
   /// The symbols of `number` are the kernel's arguments.
   Val index(Dim number);
+  Val index(Dim number, const SymbolValues& symbols);
   /// The vector 0, 1, 2, ...
   Val lane_numbers(int lanes);
 
@@ -115,6 +120,9 @@ class Emitter {
   Val call(const std::string& intrinsic, Val like, const std::vector<Val>& operands);
   /// x86 instructions that update $0 in place from $2 and $3, and may use $1 as they please. All are whole registers.
   Val update_in_place(const std::string& assembly, Val sums, Val a, Val b);
+  /// Runs tasks [first, end) of another kernel, which cannot fail.
+  void call_kernel(const std::string& symbol, const std::vector<Ptr>& operands, const std::vector<Val>& arguments,
+                   Val first, Val end);
   /// Whether any lane is true.
   Val any(Val condition);
 
@@ -123,6 +131,9 @@ class Emitter {
   void loop(Dim count, const std::function<void(Val)>& body) { loop(index(0), index(count), body); }
   /// Runs `body(first, piece)` for each vector's worth of `count` elements.
   void loop_over_vectors(Dim count, int lanes, const std::function<void(Val, const Piece&)>& body);
+  /// Runs `body(first, pieces)` for each `vectors` vectors' worth of `count` elements, and for fewer at the end.
+  void loop_over_panels(Dim count, int lanes, int vectors,
+                        const std::function<void(Val, const std::vector<Piece>&)>& body);
   void when(Val condition, const std::function<void()>& body);
 
  private:
@@ -162,6 +173,11 @@ inline Val reinterpret(Val x, DType to) { return x.emitter->reinterpret(x, to); 
 Val lanes_of(Val x, int first, int count);
 inline Val half_of(Val x, int which) { return lanes_of(x, which * x.lanes / 2, x.lanes / 2); }
 Val concatenate(Val a, Val b);
+/// All lanes of all the vectors, combined with add, mul, max or min.
+Val fold_lanes(Op combiner, const std::vector<Val>& vectors);
+/// Division of indices that are known not to be negative, which is cheaper.
+inline Val quotient(Val a, Val b) { return convert(convert(a, DType::u64) / convert(b, DType::u64), DType::i64); }
+inline Val quotient(Val a, Dim b) { return quotient(a, a.emitter->index(b)); }
 
 template <class T>
 concept Number = std::is_arithmetic_v<T>;

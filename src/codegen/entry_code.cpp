@@ -156,6 +156,11 @@ class EntryWriter {
     fail_if(b_.CreateIsNotNull(status), KILN_OUT_OF_MEMORY);
   }
 
+  void emit(const ReserveForThreads& reserve) {
+    fail_if(b_.CreateIsNotNull(call("reserve_for_threads", {argument(kInstance), number(reserve.bytes)})),
+            KILN_OUT_OF_MEMORY);
+  }
+
   void emit(const Check& check) {
     llvm::Value* signs = b_.getInt64(0);
     for (llvm::Value* value : numbers(check.values)) signs = b_.CreateOr(value, signs);

@@ -14,7 +14,9 @@ struct Generation {
 };
 
 void generate_map(const Generation& generation);
+void generate_rows(const Generation& generation);
 void generate_reduction(const Generation& generation);
+void generate_chain(const Generation& generation);
 void generate_contraction(const Generation& generation);
 /// Depthwise convolutions and pools.
 void generate_window(const Generation& generation);

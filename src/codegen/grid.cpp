@@ -65,17 +65,8 @@ class Folder {
     if (axis + 1 < reduction_.extents.size()) {
       e_.loop(extent, [&](Val i) { include(fold(input + i * stride, pieces, axis + 1)); });
     } else if (along) {
-      const int64_t width = g_.schedule.panel_width();
-      const Dim rest = floor_mod(extent, width);
-      const Ptr tail = input + (extent - rest);
-      e_.loop(floor_div(extent, width),
-              [&](Val i) { include(load_run(input + i * width, pieces_of(width, g_.schedule.lanes))); });
-      if (rest.is_constant()) {
-        include(load_run(tail, pieces_of(rest.constant(), g_.schedule.lanes)));
-      } else {
-        e_.loop_over_vectors(rest, g_.schedule.lanes,
-                             [&](Val first, const Piece& piece) { include(load_run(tail + first, {piece})); });
-      }
+      e_.loop_over_panels(extent, g_.schedule.lanes, g_.schedule.vectors,
+                          [&](Val first, const Pieces& run) { include(load_run(input + first, run)); });
     } else {
       const Dim lane_stride = g_.kernel.operands[kInputOperand].strides[g_.schedule.vector_axis];
       e_.loop(extent, [&](Val i) {
@@ -87,13 +78,6 @@ class Folder {
     std::vector<Val> results;
     for (const Variable& total : totals) results.push_back(total.get());
     return results;
-  }
-
-  Val fold_lanes(const std::vector<Val>& vectors) const {
-    Val total =
-        std::accumulate(vectors.begin() + 1, vectors.end(), vectors[0], [&](Val a, Val b) { return combine(a, b); });
-    while (total.lanes > 1) total = combine(half_of(total, 0), half_of(total, 1));
-    return total;
   }
 
  private:
@@ -123,7 +107,8 @@ void generate_reduction(const Generation& generation) {
   const Folder folder(generation);
   for_each_tile(generation, [&](const Cursor& at, const Pieces& pieces) {
     std::vector<Val> totals = folder.fold(at[kInputOperand], pieces);
-    if (generation.schedule.vectors_along_reduction) totals = {folder.fold_lanes(totals)};
+    if (generation.schedule.vectors_along_reduction)
+      totals = {fold_lanes(std::get<Reduction>(generation.kernel.core).combiner, totals)};
     generation.steps.finish({at, generation.schedule.vector_axis, pieces, totals});
   });
 }

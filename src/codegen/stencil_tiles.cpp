@@ -47,11 +47,6 @@ std::vector<TileRun> tile_runs(const WindowAxis& window, const EvenSplit& tiles)
   return runs;
 }
 
-/// Division of numbers that are known not to be negative, which is cheaper.
-Val quotient(Val dividend, Dim divisor) {
-  return convert(convert(dividend, DType::u64) / convert(dividend.emitter->index(divisor), DType::u64), DType::i64);
-}
-
 class StencilLoops {
  public:
   StencilLoops(const Generation& g, const TapRowBody& body)

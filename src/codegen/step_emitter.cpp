@@ -114,24 +114,28 @@ Val StepEmitter::gather(const Step& step, const Cursor& at, int axis, Piece piec
   return result;
 }
 
+Val StepEmitter::compute(const Step& step, const std::vector<Val>& values, const Cursor& at, int axis,
+                         const Piece& piece) const {
+  switch (step.kind) {
+    case Step::Kind::literal: return emitter_.constant(step.dtype, step.number);
+    case Step::Kind::load: return emitter_.load(at[step.operand], piece, at.stride(step.operand, axis));
+    case Step::Kind::gather: return gather(step, at, axis, piece, values[step.arguments[0]]);
+    case Step::Kind::apply: return apply(kernel_, step, values);
+    default: internal_error("a step is out of its place");
+  }
+}
+
 void StepEmitter::finish_piece(const Patch& patch, Piece piece, const std::function<Val(int)>& accumulator_at) const {
   std::vector<Val> values(kernel_.steps.size());
   for (int position = 0; position < patch.positions; ++position) {
     const Cursor at = patch.at.moved(patch.outer_axis, int64_t{position});
-    const auto compute = [&](const Step& step, Val previous) {
-      switch (step.kind) {
-        case Step::Kind::accumulator: return accumulator_at(position);
-        case Step::Kind::literal: return emitter_.constant(step.dtype, step.number);
-        case Step::Kind::load:
-          // LLVM cannot know that the stores in between leave a per-channel operand alone.
-          if (position > 0 && at.stride(step.operand, patch.outer_axis) == 0) return previous;
-          return emitter_.load(at[step.operand], piece, at.stride(step.operand, patch.axis));
-        case Step::Kind::gather: return gather(step, at, patch.axis, piece, values[step.arguments[0]]);
-        case Step::Kind::apply: return apply(kernel_, step, values);
-      }
-      internal_error("unknown kind of step");
-    };
-    for (size_t i = 0; i < values.size(); ++i) values[i] = compute(kernel_.steps[i], values[i]);
+    for (size_t i = 0; i < values.size(); ++i) {
+      const Step& step = kernel_.steps[i];
+      // LLVM cannot know that the stores in between leave a per-channel operand alone.
+      if (position > 0 && step.kind == Step::Kind::load && at.stride(step.operand, patch.outer_axis) == 0) continue;
+      values[i] = step.kind == Step::Kind::accumulator ? accumulator_at(position)
+                                                       : compute(step, values, at, patch.axis, piece);
+    }
     emitter_.store(at[kOutputOperand], piece, at.stride(kOutputOperand, patch.axis), values.back());
   }
 }

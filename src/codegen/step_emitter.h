@@ -22,6 +22,8 @@ class StepEmitter {
   /// Computes the patch and stores it.
   void finish(const Patch& patch) const;
 
+  /// One piece of a step that is neither the accumulator nor a fold, from the values of those before it.
+  Val compute(const Step& step, const std::vector<Val>& values, const Cursor& at, int axis, const Piece& piece) const;
   /// The kernel's return value: nonzero if a gather met a bad index.
   Val status() const { return convert(bad_index_.get(), DType::i32); }
 

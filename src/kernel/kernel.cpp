@@ -20,6 +20,7 @@ std::string to_string(const Step& step) {
     case Step::Kind::gather:
       return fmt::format("#{}[{}*{} below {}]", step.operand, arguments, step.stride.to_string(),
                          step.index_limit.to_string());
+    case Step::Kind::fold: return fmt::format("fold_{}({}):{}", name_of(step.op), arguments, dtype);
     case Step::Kind::apply: break;
   }
   const std::string variant =
@@ -37,6 +38,8 @@ std::string to_string(const WindowAxis& axis) {
 std::string core_text(const Kernel& kernel) {
   return std::visit(Overloaded{
                         [](const Map&) { return std::string(); },
+                        [](const Rows&) { return std::string(); },
+                        [](const Chain& core) { return kiln::to_string(core); },
                         [](const Reduction& core) {
                           return fmt::format(" {} over {}*{}", name_of(core.combiner), kiln::to_string(core.extents),
                                              kiln::to_string(core.strides));
@@ -63,7 +66,14 @@ Shape dense_strides(std::span<const Dim> extents) {
 
 double typical(Dim dim) { return dim.range({}, {kTypicalSymbol, kTypicalSymbol}).high; }
 
+bool is_costly(const Step& step) {
+  constexpr Op kCostly[] = {Op::exp, Op::log, Op::sin, Op::cos, Op::tanh, Op::sigmoid, Op::erf, Op::pow};
+  return step.kind == Step::Kind::apply && std::ranges::count(kCostly, step.op) > 0;
+}
+
 std::string_view family_name(const Kernel& kernel) {
+  if (const auto* chain = std::get_if<Chain>(&kernel.core)) return chain->name;
+  if (std::holds_alternative<Rows>(kernel.core)) return "rows";
   if (std::holds_alternative<Map>(kernel.core)) return "map";
   if (std::holds_alternative<Reduction>(kernel.core)) return "reduce";
   constexpr std::string_view kStencilNames[] = {"contraction", "depthwise", "sum_pool", "max_pool"};
@@ -72,7 +82,9 @@ std::string_view family_name(const Kernel& kernel) {
 
 Dim operation_count(const Kernel& kernel) {
   const Overloaded per_element{
-      [&](const Map&) -> Dim { return std::ranges::count(kernel.steps, Step::Kind::apply, &Step::kind); },
+      [&](const auto& /*steps_alone*/) -> Dim {
+        return std::ranges::count(kernel.steps, Step::Kind::apply, &Step::kind);
+      },
       [](const Reduction& reduction) { return product(reduction.extents); },
       [](const Stencil& stencil) { return stencil.filter_size() * (stencil.weighted() ? 2 : 1); },
   };
@@ -85,7 +97,7 @@ Shape take_arguments(Kernel& kernel) {
     if (dim.is_constant()) return;
     const auto index = std::ranges::find(arguments, dim) - arguments.begin();
     if (index == std::ssize(arguments)) arguments.push_back(dim);
-    dim = Dim::symbol(fmt::format("a{}", index));
+    dim = argument_symbol(index);
   };
   std::ranges::for_each(kernel.extents, take);
   for (Operand& operand : kernel.operands) std::ranges::for_each(operand.strides, take);
@@ -105,6 +117,8 @@ Shape take_arguments(Kernel& kernel) {
   }
   return arguments;
 }
+
+Dim argument_symbol(size_t index) { return Dim::symbol(fmt::format("a{}", index)); }
 
 int argument_index(std::string_view symbol) { return std::stoi(std::string(symbol.substr(1))); }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/ops.h"
+#include "kernel/chain.h"
 
 namespace kiln {
 
@@ -30,6 +31,7 @@ struct Step {
     load,         ///< The element of `operand`.
     gather,       ///< The element of `operand` that lies `arguments[0]` times `stride` further on.
     apply,        ///< `op` on `arguments`; clamp takes its bounds as a second and third.
+    fold,         ///< `arguments[0]` along the whole last axis, combined with `op`. See `Rows`.
   };
 
   Kind kind;
@@ -44,8 +46,14 @@ struct Step {
   Dim index_limit = 0;  ///< A gather fails unless its index is in [0, limit); 0 if that is already known.
 };
 
+/// Whether the step takes tens of instructions.
+bool is_costly(const Step& step);
+
 /// No core: the steps alone give each element.
 struct Map {};
+
+/// No core either, but steps may fold. If the output's stride along the last axis is 0, it gets one value a row.
+struct Rows {};
 
 /// Folds the input over further axes, which the iteration lacks.
 struct Reduction {
@@ -98,6 +106,8 @@ struct Stencil {
   Dim packed_filter_size() const { return vertical.taps * horizontal.taps * steps() * group; }
 };
 
+using Core = std::variant<Map, Rows, Reduction, Stencil, Chain>;
+
 /// The places in `Kernel::operands`. Those that a core lacks are left out; the steps' operands follow.
 constexpr int kOutputOperand = 0;
 constexpr int kInputOperand = 1;
@@ -108,7 +118,7 @@ constexpr int kBiasOperand = 3;
 struct Kernel {
   Shape extents;
   std::vector<Operand> operands;
-  std::variant<Map, Reduction, Stencil> core;
+  Core core;
   std::vector<Step> steps;
 
   int rank() const { return static_cast<int>(extents.size()); }
@@ -125,6 +135,7 @@ Dim operation_count(const Kernel& kernel);
 
 /// Replaces each dimension that is not constant by the symbol of an argument. Returns what the arguments stand for.
 Shape take_arguments(Kernel& kernel);
+Dim argument_symbol(size_t index);
 /// The position among the arguments that one of those symbols names.
 int argument_index(std::string_view symbol);
 

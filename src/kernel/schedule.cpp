@@ -18,11 +18,14 @@ Dim task_count(const ScheduledKernel& scheduled) {
     return block_count(kernel, schedule) * row_count(kernel) *
            (schedule.split_rows ? tiles_per_row(kernel, schedule) : 1);
   }
+  if (std::holds_alternative<Chain>(kernel.core)) return product(kernel.extents);
+  if (std::holds_alternative<Rows>(kernel.core)) return product(std::span(kernel.extents).first(kernel.rank() - 1));
   const bool tiled = schedule.vector_axis == 0 && !schedule.vectors_along_reduction;
   return ceil_div(kernel.extents[0], tiled ? schedule.panel_width() : 1);
 }
 
 std::string to_string(const ScheduledKernel& scheduled) {
+  if (std::holds_alternative<Chain>(scheduled.kernel.core)) return to_string(scheduled.kernel);
   const Schedule& s = scheduled.schedule;
   std::string text = fmt::format("{}; {} vectors of {}", to_string(scheduled.kernel), s.vectors, s.lanes);
   if (!std::holds_alternative<Stencil>(scheduled.kernel.core)) {

@@ -34,6 +34,22 @@ Result divide_by_constant(Rewriter& r, Value x, const Tensor& divisor) {
   return r.apply(Op::mul, {x, r.constant(Tensor::of_reals(DType::f32, divisor.extents(), values))});
 }
 
+/// A norm divides many elements by one root. Its reciprocal cannot overflow, and nothing expects an exact quotient.
+Result divide_by_root(Rewriter& r, Value x, Value divisor) {
+  if (r.graph().producer(divisor, Op::sqrt) == nullptr || r.type(divisor) == r.result_type()) return std::nullopt;
+  return r.apply(Op::mul, {x, r.apply(Op::div, {r.scalar(r.dtype(x), 1), divisor})});
+}
+
+/// GELU is spelled with erf(x / sqrt(2)), and erf hides the last bit of its operand.
+Result erf_of_quotient(Rewriter& r, Value x) {
+  const Node* quotient = r.sole_producer(x, Op::div);
+  const Tensor* divisor = quotient != nullptr ? r.graph().constant(quotient->inputs[1]) : nullptr;
+  if (divisor == nullptr || divisor->size() != 1 || !(std::abs(std::log2(std::abs(divisor->real(0)))) < 64))
+    return std::nullopt;
+  r.absorb(*quotient);
+  return r.apply(Op::erf, {r.apply(Op::mul, quotient->inputs[0], 1 / divisor->real(0))});
+}
+
 Result subtract_constant(Rewriter& r, Value x, const Tensor& subtrahend) {
   if (!is_float(subtrahend.dtype())) return std::nullopt;
   std::vector<double> values = subtrahend.reals();
@@ -69,7 +85,7 @@ Result arithmetic(Rewriter& r, const Node& node) {
   if (swapped) std::swap(x, y);
 
   const Tensor* constant = r.graph().constant(y);
-  if (constant == nullptr) return std::nullopt;
+  if (constant == nullptr) return node.op == Op::div ? divide_by_root(r, x, y) : std::nullopt;
   if (const std::optional<double> number = constant->uniform_value(); number && r.type(x) == r.result_type()) {
     if (const Result result = with_one_number(r, node.op, x, *number)) return result;
   }
@@ -132,6 +148,7 @@ Result simplify_node(Rewriter& r, const Node& node) {
     case Op::max:
     case Op::min: return arithmetic(r, node);
     case Op::clamp: return clamp(r, x, node.attrs<ClampAttrs>().low, node.attrs<ClampAttrs>().high);
+    case Op::erf: return erf_of_quotient(r, x);
     case Op::rescale: return rescale(r, node);
     case Op::reshape: return reshape(r, x);
     case Op::transpose: return transpose(r, x, node.attrs<AxesAttrs>().axes);

@@ -9,6 +9,7 @@ namespace {
 
 // A generic out-of-order core.
 constexpr double kMultiplyAddsPerCycle = 2;
+constexpr auto kOperationsPerCycle = static_cast<int64_t>(2 * kMultiplyAddsPerCycle);
 constexpr double kLoadsPerCycle = 2;
 constexpr double kMultiplyAddLatency = 4;
 constexpr double kLevel2BytesPerCycle = 24;
@@ -34,9 +35,11 @@ int lanes_for(int64_t extent, const Target& target) {
   return static_cast<int>(std::clamp<int64_t>(enough, kNarrowestVector, target.vectors.lanes()));
 }
 
-bool is_costly(const Step& step) {
-  constexpr Op kCostly[] = {Op::exp, Op::log, Op::sin, Op::cos, Op::tanh, Op::sigmoid, Op::erf, Op::pow};
-  return step.kind == Step::Kind::apply && std::ranges::count(kCostly, step.op) > 0;
+Schedule schedule_rows(const Kernel& kernel, const Target& target) {
+  // Each vector has a total of its own, and a fold waits for no other.
+  const int vectors = std::ranges::any_of(kernel.steps, is_costly) ? 2 : 4;
+  return {
+      .lanes = lanes_for(likely(kernel.extents.back()), target), .vectors = vectors, .vector_axis = kernel.rank() - 1};
 }
 
 Schedule schedule_grid(const Kernel& kernel, const Target& target) {
@@ -232,14 +235,17 @@ Schedule schedule_stencil(const Kernel& kernel, const Target& target) {
 }  // namespace
 
 Schedule choose_schedule(const Kernel& kernel, const Target& target) {
+  if (std::holds_alternative<Rows>(kernel.core)) return schedule_rows(kernel, target);
   return std::holds_alternative<Stencil>(kernel.core) ? schedule_stencil(kernel, target)
                                                       : schedule_grid(kernel, target);
 }
 
-Dim parallel_gain(const Kernel& kernel, const Target& target) {
-  constexpr auto kOperationsPerCycle = static_cast<int64_t>(2 * kMultiplyAddsPerCycle);
-  const Dim operations = operation_count(kernel) + product(kernel.extents) * (2 * kOperationsPerCycle);
+Dim parallel_gain(Dim operations, const Target& target) {
   return operations - kCyclesToJoinThreads * kOperationsPerCycle * target.vectors.lanes();
+}
+
+Dim parallel_gain(const Kernel& kernel, const Target& target) {
+  return parallel_gain(operation_count(kernel) + product(kernel.extents) * (2 * kOperationsPerCycle), target);
 }
 
 }  // namespace kiln

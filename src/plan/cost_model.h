@@ -10,5 +10,6 @@ Schedule choose_schedule(const Kernel& kernel, const Target& target);
 
 /// Positive if the kernel takes clearly longer than handing work to other threads and waiting for them.
 Dim parallel_gain(const Kernel& kernel, const Target& target);
+Dim parallel_gain(Dim operations, const Target& target);
 
 }  // namespace kiln

@@ -9,7 +9,7 @@ namespace kiln {
 struct Draft {
   std::vector<View> views;
   std::vector<Step> steps;
-  std::variant<Map, Reduction, Stencil> core = Map{};
+  Core core = Map{};
 
   const Shape& extents() const { return views[kOutputOperand].extents; }
 

@@ -16,8 +16,8 @@ int classify_shifts(const Tensor* shifts) {
 
 class EpilogueBuilder {
  public:
-  EpilogueBuilder(const Graph& graph, std::span<const View> views, const View& output)
-      : graph_(graph), views_(views), epilogue_{{{output}, {}}, {}} {}
+  EpilogueBuilder(const Graph& graph, const ViewOf& view_of, const View& output)
+      : graph_(graph), view_of_(view_of), epilogue_{{{output}, {}}, {}} {}
 
   Epilogue build(const Group& group) && {
     const Node* bias_add = find_bias(group);
@@ -25,6 +25,8 @@ class EpilogueBuilder {
       const DType dtype = graph_.type(node->output()).dtype;
       if (node == group.anchor) {
         steps_[node->output()] = add({Step::Kind::accumulator, dtype});
+      } else if (family_of(node->op) == Family::reduction) {
+        steps_[node->output()] = add({Step::Kind::fold, dtype, {step_of(node->inputs[0])}, combiner_of(node->op)});
       } else if (node == bias_add) {
         steps_[node->output()] = steps_.at(group.anchor->output());
       } else {
@@ -45,7 +47,7 @@ class EpilogueBuilder {
 
     const Value addend = reader->inputs[reader->inputs[0] == sums ? 1 : 0];
     if (std::ranges::count(group.nodes, graph_.producer(addend)) > 0) return nullptr;
-    const View& view = views_[addend.id];
+    const View view = view_of_(addend);
     if (std::ranges::any_of(std::span(view.extents).first(view.rank() - 1), [](Dim extent) { return extent != 1; }))
       return nullptr;
     epilogue_.bias = view.broadcast(extents());
@@ -74,7 +76,7 @@ class EpilogueBuilder {
     if (const auto known = steps_.find(value); known != steps_.end()) return known->second;
     const Tensor* constant = graph_.constant(value);
     const std::optional<double> number = constant != nullptr ? constant->uniform_value() : std::nullopt;
-    return steps_[value] = number ? literal(graph_.type(value).dtype, *number) : load(views_[value.id]);
+    return steps_[value] = number ? literal(graph_.type(value).dtype, *number) : load(view_of_(value));
   }
 
   int apply(const Node& node, DType dtype) {
@@ -93,8 +95,8 @@ class EpilogueBuilder {
 
   int gather(const Node& node, DType dtype) {
     const int64_t axis = node.attrs<AxisAttrs>().axis;
-    View data = views_[node.inputs[0].id];
-    View indices = views_[node.inputs[1].id];
+    View data = view_of_(node.inputs[0]);
+    View indices = view_of_(node.inputs[1]);
     Step step{
         .kind = Step::Kind::gather, .dtype = dtype, .stride = data.strides[axis], .index_limit = data.extents[axis]};
     const Interval limit = step.index_limit.range();
@@ -119,15 +121,21 @@ class EpilogueBuilder {
   }
 
   const Graph& graph_;
-  std::span<const View> views_;
+  const ViewOf& view_of_;
   Epilogue epilogue_;
   std::map<Value, int> steps_;
 };
 
 }  // namespace
 
-Epilogue make_epilogue(const Graph& graph, const Group& group, std::span<const View> views, const View& output) {
-  return EpilogueBuilder(graph, views, output).build(group);
+Epilogue make_epilogue(const Graph& graph, const Group& group, const ViewOf& view_of, View output) {
+  if (group.by_rows) {
+    const auto is_fold = [](const Node* node) { return family_of(node->op) == Family::reduction; };
+    Shape rows = output.extents;
+    rows.back() = graph.type((*std::ranges::find_if(group.nodes, is_fold))->inputs[0]).shape.back();
+    output = output.broadcast(rows);
+  }
+  return EpilogueBuilder(graph, view_of, output).build(group);
 }
 
 }  // namespace kiln

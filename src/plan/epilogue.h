@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "plan/draft.h"
 #include "plan/fuse.h"
 
@@ -12,7 +14,10 @@ struct Epilogue {
   std::optional<View> bias;
 };
 
-/// `views` holds, by value id, where each value from outside the group is.
-Epilogue make_epilogue(const Graph& graph, const Group& group, std::span<const View> views, const View& output);
+/// Where a value from outside the group is.
+using ViewOf = std::function<View(Value)>;
+
+/// The iteration of a group that works by rows has whole rows, even if its result has one value for each.
+Epilogue make_epilogue(const Graph& graph, const Group& group, const ViewOf& view_of, View output);
 
 }  // namespace kiln

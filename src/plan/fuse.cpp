@@ -1,5 +1,8 @@
 #include "plan/fuse.h"
 
+#include "plan/attention.h"
+#include "plan/row_groups.h"
+
 #include <algorithm>
 #include <ranges>
 
@@ -59,8 +62,17 @@ std::vector<Group> fuse(const Graph& graph, bool enabled) {
   for (const Value output : graph.outputs()) reader[output.id] = kInMemory;
 
   const std::vector<const Node*> anchors_behind = find_anchors_behind(graph);
+  const auto row_roots = enabled ? find_row_groups(graph, anchors_behind) : std::map<const Node*, const Node*>{};
+  std::map<const Node*, size_t> row_groups;
   std::vector<Group> groups;
   for (const Node& node : std::views::reverse(graph.nodes())) {
+    if (const auto root = row_roots.find(&node); root != row_roots.end()) {
+      const auto [group, is_new] = row_groups.try_emplace(root->second, groups.size());
+      if (is_new) groups.push_back({.by_rows = true});
+      groups[group->second].nodes.push_back(&node);
+      for (const Value input : node.inputs) reader[input.id] = kInMemory;
+      continue;
+    }
     const Node* anchor = is_computed(node) ? anchors_behind[node.output().id] : nullptr;
     int index = enabled && is_computed(node) ? reader[node.output().id] : kInMemory;
     if (index < 0 || !can_join(graph, node, anchor, groups[index])) {
@@ -82,7 +94,7 @@ std::vector<Group> fuse(const Graph& graph, bool enabled) {
     std::ranges::reverse(group.nodes);
   }
   std::ranges::reverse(groups);
-  return groups;
+  return join_attention(graph, std::move(groups));
 }
 
 }  // namespace kiln

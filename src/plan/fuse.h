@@ -6,9 +6,13 @@ namespace kiln {
 
 /// Nodes that run as one kernel. Only the last node's result is used outside the group.
 struct Group {
-  std::vector<const Node*> nodes;
+  std::vector<const Node*> nodes{};
   /// The one contraction, pool or reduction, if any. The other nodes are elementwise, or gathers.
   const Node* anchor = nullptr;
+  /// There is no anchor, but any number of reductions along the last axis. See row_groups.h.
+  bool by_rows = false;
+  /// If any, the nodes are those of these groups, which run as one chain.
+  std::vector<Group> stages{};
 
   const Node& root() const { return *nodes.back(); }
 };

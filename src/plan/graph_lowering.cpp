@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/symbols.h"
+#include "plan/attention.h"
 #include "plan/homes.h"
 #include "plan/limits.h"
 #include "plan/routines.h"
@@ -226,8 +227,13 @@ void GraphLowering::lower_dimension(const Node& node) {
 }
 
 void GraphLowering::lower_computation(const Group& group) {
-  Epilogue epilogue = make_epilogue(graph_, group, views_, place(group.root().output()));
-  if (group.anchor == nullptr) {
+  const ViewOf view_of = [&](Value value) { return views_[value.id]; };
+  const View output = place(group.root().output());
+  if (!group.stages.empty()) return launch_attention(launcher_, graph_, group, view_of, output);
+  Epilogue epilogue = make_epilogue(graph_, group, view_of, output);
+  if (group.by_rows) {
+    launcher_.launch_rows(std::move(epilogue.draft));
+  } else if (group.anchor == nullptr) {
     launcher_.launch_coalesced(std::move(epilogue.draft));
   } else if (family_of(group.anchor->op) == Family::reduction) {
     lower_reduction(*group.anchor, views_[group.anchor->inputs[0].id], std::move(epilogue.draft));

@@ -78,26 +78,34 @@ const Tensor* Launcher::constant_behind(const View& view) const {
 
 Schedule Launcher::schedule(const Draft& draft) const {
   Schedule schedule = choose_schedule(draft.describe(), target());
-  schedule.prefetch = schedule.prefetch && options_.prefetch_weights;
+  schedule.prefetch = schedule.prefetch && options_.prefetch_weights &&
+                      plan_.buffers[draft.views[kWeightsOperand].buffer].space == Space::weights;
   return schedule;
 }
 
 void Launcher::launch(const Draft& draft, const Schedule& schedule) {
   ScheduledKernel scheduled{draft.describe(), schedule};
   Launch launch{.kernel = 0, .operands = draft.views};
-  launch.task_count = task_count(scheduled) * min(product(draft.extents()), 1);
+  // Even an empty row has a sum.
+  const bool always_runs = std::holds_alternative<Rows>(draft.core);
+  launch.task_count = task_count(scheduled) * (always_runs ? 1 : min(product(draft.extents()), 1));
   launch.operations = operation_count(scheduled.kernel);
   launch.parallel_gain = parallel_gain(scheduled.kernel, target());
   launch.arguments = take_arguments(scheduled.kernel);
   if (std::ranges::any_of(draft.steps, [](const Step& step) { return step.index_limit != 0; }))
     launch.failure = failure(Failure::Kind::bad_index);
-  const auto [known, is_new] = kernel_indices_.try_emplace(to_string(scheduled), plan_.kernels.size());
-  if (is_new) plan_.kernels.push_back(std::move(scheduled));
-  launch.kernel = known->second;
+  launch.kernel = add_kernel(std::move(scheduled));
   add(std::move(launch));
 }
 
+int Launcher::add_kernel(ScheduledKernel scheduled) {
+  const auto [known, is_new] = kernel_indices_.try_emplace(to_string(scheduled), plan_.kernels.size());
+  if (is_new) plan_.kernels.push_back(std::move(scheduled));
+  return known->second;
+}
+
 void Launcher::add(Launch launch) {
+  if (captured_) return captured_->push_back(std::move(launch));
   for (const View& operand : launch.operands) reserve(operand);
   launch.provenance = provenance_;
   if (launch.task_count == 1) launch.parallel_gain = 0;
@@ -120,6 +128,12 @@ void Launcher::launch_coalesced(Draft draft) {
   if (coalesce(draft.views, 0, std::ssize(order)) == 0) {
     draft.transform([](const View& view) { return view.with_axis(0); });
   }
+  launch(draft, schedule(draft));
+}
+
+void Launcher::launch_rows(Draft draft) {
+  coalesce(draft.views, 0, std::ssize(draft.extents()) - 1);
+  draft.core = Rows{};
   launch(draft, schedule(draft));
 }
 

@@ -7,6 +7,13 @@
 
 namespace kiln {
 
+struct ChainOutline {
+  std::string_view name;
+  Shape trips;     ///< The extents of its loops.
+  View output;     ///< The one buffer that it writes for others to read.
+  Dim operations;  ///< Of the layers that it stands for.
+};
+
 /// Adds buffers to a plan, and instructions to its last entry.
 class Launcher {
  public:
@@ -46,6 +53,10 @@ class Launcher {
   void launch(const Draft& draft, const Schedule& schedule);
   /// Launches a map or a reduction over as few axes as its views allow.
   void launch_coalesced(Draft draft);
+  void launch_rows(Draft draft);
+  /// Makes one launch of all that `body` launches, in loops whose positions it gets as symbols. The scratch that it
+  /// allocates is each thread's own, and must be of a size that those symbols do not change.
+  void chain(const ChainOutline& outline, const std::function<void(const Shape& index)>& body);
   /// Does nothing if the elements are in place already.
   void copy(const View& from, const View& to);
   void fill(const View& view, double value);
@@ -55,6 +66,7 @@ class Launcher {
 
  private:
   void reserve(const View& view);
+  int add_kernel(ScheduledKernel scheduled);
 
   Plan& plan_;
   const PlanOptions& options_;
@@ -65,7 +77,8 @@ class Launcher {
   std::map<std::string, std::vector<int>> constants_by_sample_;
   std::map<Ints, int> shared_;
   std::map<std::string, int> kernel_indices_;
-  std::map<int, Type> unreserved_;  // What a buffer must be able to hold by its next use.
+  std::map<int, Type> unreserved_;               // What a buffer must be able to hold by its next use.
+  std::optional<std::vector<Launch>> captured_;  // The stages so far, while a chain is being made.
 };
 
 }  // namespace kiln

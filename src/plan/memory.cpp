@@ -207,8 +207,7 @@ void lay_out_scratch(Plan& plan, const PlanOptions& options) {
       for (const int buffer : slot.buffers) plan.buffers[buffer].offset = slot.offset;
     }
     for (const Launch& launch : entry.launches) {
-      const int64_t needed = launch.routine ? round_up(launch.routine->thread_scratch_size, kCacheLine) : 0;
-      plan.thread_scratch_size = std::max(plan.thread_scratch_size, needed);
+      plan.thread_scratch_size = std::max(plan.thread_scratch_size, round_up(launch.thread_scratch_size, kCacheLine));
     }
   }
 }

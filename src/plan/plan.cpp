@@ -39,6 +39,9 @@ std::string instruction_text(const Plan& plan, const Entry& entry, const Instruc
       [&](const Reserve& step) {
         return fmt::format("reserve {} bytes at {}", step.bytes.to_string(), at({step.buffer}));
       },
+      [](const ReserveForThreads& step) {
+        return fmt::format("reserve {} bytes for each thread", step.bytes.to_string());
+      },
       [](const Check& step) { return fmt::format("check {} else {}", to_string(step.values), quote(step.failure)); },
       [](const ReadExtent& step) {
         return fmt::format("{} = axis {} of input{}", step.symbol.to_string(), step.axis, step.port);

@@ -47,7 +47,6 @@ struct UserCall {
 struct RoutineCall {
   Op op;
   std::string symbol;
-  int64_t thread_scratch_size = 0;
   bool has_own_scratch = false;  ///< Its last operand takes the place of the thread's scratch.
   std::optional<UserCall> user{};
 };
@@ -59,6 +58,7 @@ struct Launch {
   Dim task_count = 1;
   Dim operations = 0;
   Dim parallel_gain = 0;  ///< Positive if the launch is large enough to repay waking other threads.
+  int64_t thread_scratch_size = 0;
   Provenance provenance{};
   std::optional<Failure> failure{};  ///< Empty if it cannot fail.
   /// What is complete after this launch, in the buffer of its output.

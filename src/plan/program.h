@@ -26,6 +26,11 @@ struct Reserve {
   Dim bytes;
 };
 
+/// Makes sure that each thread's scratch holds this many bytes, without keeping its contents.
+struct ReserveForThreads {
+  Dim bytes;
+};
+
 /// Ends the run if a value is negative.
 struct Check {
   Shape values;
@@ -82,6 +87,7 @@ struct Repeat {
   Shape next;
 };
 
-using Instruction = std::variant<Run, Reserve, Check, ReadExtent, Load, Store, If, Else, EndIf, Loop, While, Repeat>;
+using Instruction =
+    std::variant<Run, Reserve, ReserveForThreads, Check, ReadExtent, Load, Store, If, Else, EndIf, Loop, While, Repeat>;
 
 }  // namespace kiln

@@ -114,7 +114,7 @@ void launch_routine(Launcher& launcher, const Node& node, std::vector<View> inpu
     elements = elements + product(input.extents);
   }
   if (scratch.is_constant()) {
-    launch.routine->thread_scratch_size = scratch.constant();
+    launch.thread_scratch_size = scratch.constant();
     launch.parallel_gain = elements + 1 - kFewestParallelElements;
   } else {
     launch.routine->has_own_scratch = true;

@@ -17,15 +17,8 @@ class Planning : public testing::Test {
     return c.emit(Op::conv, {image, c.weights({filters, 1, 1, c.type(image).extents()[3]})}, WindowAttrs{});
   }
 
-  Plan plan(const std::vector<std::string>& disabled = {}) const {
-    return Compilation(c.module(), codegen::resolve_target("x86-64-v3"), {.disabled_passes = disabled}).plan();
-  }
-
-  std::string launches(const std::vector<std::string>& disabled = {}) const {
-    const Plan planned = plan(disabled);
-    return join(planned.entries[0].launches, " ",
-                [&](const Launch& launch) { return family_name(planned.kernels[launch.kernel].kernel); });
-  }
+  Plan plan(const std::vector<std::string>& disabled = {}) const { return c.plan(disabled); }
+  std::string launches(const std::vector<std::string>& disabled = {}) const { return c.launches(disabled); }
 
   Cases c;
   Value x = c.input({1, 8, 8, 16});

@@ -1,7 +1,10 @@
 #include "harness/cases.h"
 
+#include "codegen/resolve_target.h"
+#include "driver/pipeline.h"
 #include "ir/text.h"
 #include "report/verify.h"
+#include "support/text.h"
 
 namespace kiln::test {
 
@@ -43,6 +46,16 @@ Module Cases::module() const {
 Tensors Cases::interpret() const {
   const Module whole = module();
   return Interpreter(whole).run(whole.functions[0], feeds_);
+}
+
+Plan Cases::plan(const std::vector<std::string>& disabled_passes, const std::string& target) const {
+  return Compilation(module(), codegen::resolve_target(target), {.disabled_passes = disabled_passes}).plan();
+}
+
+std::string Cases::launches(const std::vector<std::string>& disabled_passes) const {
+  const Plan planned = plan(disabled_passes);
+  return join(planned.entries[0].launches, " ",
+              [&](const Launch& launch) { return family_name(planned.kernels[launch.kernel].kernel); });
 }
 
 void Cases::expect_compiled_matches(const Machine& machine, const CompileOptions& options, double tolerance) const {

@@ -6,6 +6,7 @@
 
 #include "harness/machines.h"
 #include "ir/builder.h"
+#include "plan/plan.h"
 
 namespace kiln::test {
 
@@ -39,6 +40,9 @@ class Cases : private Graph, public Builder {
   Module module() const;
   const Tensors& feeds() const { return feeds_; }
   Tensors interpret() const;
+  Plan plan(const std::vector<std::string>& disabled_passes = {}, const std::string& target = "x86-64-v3") const;
+  /// The family of each launch in that plan.
+  std::string launches(const std::vector<std::string>& disabled_passes = {}) const;
 
   /// Integers must be equal, and floats within `tolerance` of their output's largest magnitude.
   void expect_compiled_matches(const Machine& machine, const CompileOptions& options = {},
