@@ -4,13 +4,16 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
 from tensorkiln import _native, _tensorflow
 from tensorkiln._errors import Error
 from tensorkiln._paths import StrPath, encode_path
-from tensorkiln._ports import Signature, TensorInfo, read_signature, read_signatures
+from tensorkiln._ports import Signature, TensorInfo, as_stored, read_signature, read_signatures
 
 Model = Any
-"""A path, bytes, or an object of TensorFlow or Keras."""
+"""A path, `zoo:NAME`, bytes, an `onnx.ModelProto`, or an object of TensorFlow or Keras."""
 
 
 class Source(NamedTuple):
@@ -61,6 +64,10 @@ def compile(
     target: str = "host",
     shapes: Mapping[str, Sequence[int | str | None]] | None = None,
     dims: Mapping[str, int | tuple[int, int | None]] | None = None,
+    constants: Mapping[str, ArrayLike | StrPath] | None = None,
+    states: Mapping[str, str] | None = None,
+    batch: int | None = None,
+    dtype: DTypeLike | None = None,
     executor: str | None = None,
     inputs: Sequence[str] | None = None,
     outputs: Sequence[str] | None = None,
@@ -70,16 +77,20 @@ def compile(
     disabled_passes: Sequence[str] | None = None,
     dump_passes: StrPath | None = None,
 ) -> Library:
-    """Compiles a TFLite, TensorFlow or TOSA model.
+    """Compiles a TFLite, TensorFlow, ONNX or TOSA model.
 
     Args:
-        model: The path of a file or of a SavedModel's folder; a file's bytes; or a `GraphDef`, a `tf.function`, a
-            concrete function or a Keras model.
+        model: The path of a file or of a SavedModel's folder; `zoo:NAME`; a file's bytes; or an `onnx.ModelProto`,
+            a `GraphDef`, a `tf.function`, a concrete function or a Keras model.
         target: `host`, `x86-64`, `x86-64-v3`, `x86-64-v4`, `aarch64` or one of LLVM's CPU names, followed by
             any `+feature` or `-feature`.
         shapes: Other shapes than the stored ones, by input name. None or -1 leaves an axis open until run time, and
             a string names it.
         dims: For an open axis, by its name: its one value, or its lowest and highest.
+        constants: Values for inputs, which are then inputs no longer: numbers, lists, arrays or paths of `.npy` files.
+        states: By an input's name, the output that the library keeps as its next value. It starts as zeros.
+        batch: The batch size of a network from the zoo.
+        dtype: The type of a network from the zoo: `float32`, `float16` or `int8`.
         executor: `static` or `dynamic`, to force one. By default it is static wherever the model allows.
         inputs: Tensors to start from, in place of the model's inputs.
         outputs: Tensors to stop at, in place of the model's outputs.
@@ -98,6 +109,10 @@ def compile(
         "target": target,
         "shapes": shapes,
         "dims": dims,
+        "constants": constants,
+        "states": states,
+        "batch": batch,
+        "dtype": dtype,
         "executor": executor,
         "inputs": inputs,
         "outputs": outputs,
@@ -157,20 +172,50 @@ def read_source(model: Model, shapes: Mapping[str, Any] | None = None) -> Source
         return model
     if isinstance(model, bytes | bytearray | memoryview):
         return Source(bytes(model), False, "<bytes>")
+    if getattr(getattr(model, "DESCRIPTOR", None), "full_name", None) == "onnx.ModelProto":
+        return _serialize_onnx(model)
     if _tensorflow.owns(model):
         return Source(_tensorflow.serialize(model, shapes or {}), False, _tensorflow.describe(model))
-    path = encode_path(model, "the model must be a path or the bytes of a file, or an object of TensorFlow or Keras")
+    path = encode_path(
+        model, "the model must be a path or the bytes of a file, or an object of ONNX, TensorFlow or Keras"
+    )
     return Source(path, True, os.fsdecode(path))
+
+
+def _serialize_onnx(model: Any) -> Source:
+    name = f"<ModelProto {model.graph.name}>" if model.graph.name else "<ModelProto>"
+    try:
+        return Source(model.SerializeToString(), False, name)
+    except Exception as error:  # Protocol buffers end at 2 GB, and each of their implementations says so differently.
+        raise Error(f"{name}: {error}; save the model with external data, and give its path") from error
 
 
 def encode_options(source: Source, options: Mapping[str, Any]) -> str:
     try:
+        options = dict(options)
+        if isinstance(constants := options.get("constants"), Mapping):
+            options["constants"] = {name: _encode_constant(name, value) for name, value in constants.items()}
+        if not isinstance(options.get("dtype"), str | None):
+            options["dtype"] = np.dtype(options["dtype"]).name
         plain = {key: _plain(value) for key, value in options.items()}
         if isinstance(plain.get("signature"), list):
             plain["signature"] = ",".join(plain["signature"])
         return json.dumps(plain if source.is_path else {"name": source.name} | plain)
     except (TypeError, ValueError) as error:
         raise Error(f"options hold strings, integers, and lists and mappings of them: {error}") from error
+
+
+def _encode_constant(name: str, value: Any) -> Any:
+    if isinstance(value, str | os.PathLike):
+        return value
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise Error(f"the constant for {name!r} is not an array of numbers ({error}); pass a NumPy array") from error
+    if array.dtype.kind == "c":
+        array = as_stored(array)
+    content = array.astype(array.dtype.newbyteorder("=")).tobytes()
+    return {"dtype": array.dtype.name, "shape": array.shape, "hex": content.hex()}
 
 
 def _plain(value: Any) -> Any:

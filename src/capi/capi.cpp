@@ -3,6 +3,7 @@
 #include "driver/pipeline.h"
 #include "import/tflite/import.h"
 #include "import/tflite/listing.h"
+#include "io/constant.h"
 #include "load/session.h"
 #include "report/check.h"
 #include "report/page.h"
@@ -111,6 +112,18 @@ CompileOptions parse_options(const char* text, std::string& model_name, FurtherO
   std::map<std::string, Json> dims;
   read("dims", dims, "a mapping from names to numbers or pairs of them");
   for (const auto& [name, value] : dims) options.selection.dims[name] = parse_bounds(name, value);
+  std::map<std::string, Json> constants;
+  read("constants", constants, "a mapping from input names to values");
+  for (const auto& [name, value] : constants) {
+    options.selection.constants[name] =
+        in_context([&] { return "the constant for " + quote(name); }, [&] { return constant_from_json(value); });
+  }
+  read("states", options.states, "a mapping from input names to output names");
+  Json batch;
+  read("batch", batch, "an integer");
+  require(batch.is_null() || batch.is_number_integer(), "the option batch must be an integer, not {}", to_text(batch));
+  if (!batch.is_null()) options.batch = batch.get<int64_t>();
+  read("dtype", options.dtype, "'float32', 'float16' or 'int8'");
   read("inputs", options.selection.inputs, "a list of names");
   read("outputs", options.selection.outputs, "a list of names");
   read("signature", options.selection.signature, "a string");

@@ -56,4 +56,11 @@ std::pair<std::string, std::pair<int64_t, int64_t>> parse_dim(std::string_view t
   return {std::string(text.substr(0, equals)), {*low, *high}};
 }
 
+std::pair<std::string, std::string> split_binding(std::string_view flag, const std::string& text,
+                                                  std::string_view form) {
+  const size_t equals = text.find('=');
+  require(equals != std::string::npos, "{} takes {}, not {}", flag, form, quote(text));
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
 }  // namespace kiln::cli

@@ -11,6 +11,7 @@ enum ExitStatus : uint8_t { kDone = 0, kAnswerIsNo = 1, kBadInput = 2 };
 /// Everything on a command line. Each verb reads the members that it has flags for.
 struct Arguments {
   std::string model;
+  std::vector<std::string> further_models;
   CompileOptions compile;
   /// The flags given that only a model, not a compiled library, can obey.
   std::vector<std::string> compile_flags;
@@ -35,9 +36,10 @@ struct Arguments {
   int runs = 0;
   double seconds = 1;
   bool profile = false;
+  bool csv = false;
 
   std::string expect;
-  double tolerance = 1e-4;
+  std::optional<double> tolerance;
   uint32_t seed = 0;
 };
 
@@ -47,5 +49,9 @@ std::pair<std::string, Shape> parse_shape(std::string_view text);
 
 /// Reads "NAME=8", "NAME=1..512" or "NAME=1..", into the name and the lowest and highest values.
 std::pair<std::string, std::pair<int64_t, int64_t>> parse_dim(std::string_view text);
+
+/// Splits a flag's "NAME=VALUE" at the first '='. `form` shows in the error how to write it.
+std::pair<std::string, std::string> split_binding(std::string_view flag, const std::string& text,
+                                                  std::string_view form);
 
 }  // namespace kiln::cli

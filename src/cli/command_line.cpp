@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.h"
+#include "io/constant.h"
 #include "support/text.h"
 
 namespace kiln::cli {
@@ -44,20 +45,7 @@ class CommandLine {
         arguments_.compile_flags.push_back(option->get_name());
       if (option->get_group() == kTosaGroup && option->count() > 0) arguments_.asks_tosa = true;
     }
-    for (const std::string& shape : shapes_) {
-      const auto [name, extents] = parse_shape(shape);
-      arguments_.compile.selection.shapes[name] = extents;
-    }
-    for (const std::string& dim : dims_) {
-      const auto [name, bounds] = parse_dim(dim);
-      arguments_.compile.selection.dims[name] = bounds;
-    }
-    for (const std::string& binding : custom_ops_) {
-      const size_t equals = binding.find('=');
-      require(equals != std::string::npos, "--custom-op takes NAME=FUNCTION or NAME=FILE:FUNCTION, not {}",
-              quote(binding));
-      arguments_.compile.bind_custom_op(binding.substr(0, equals), binding.substr(equals + 1));
-    }
+    read_compile_lists();
     arguments_.device = tosa::parse_device(join(profiles_, ","), join(extensions_, ","), level_);
     std::error_code absent;
     require(!std::filesystem::equivalent(arguments_.model, arguments_.html, absent),
@@ -69,6 +57,31 @@ class CommandLine {
 
  private:
   using Command = ExitStatus (*)(const Arguments&);
+
+  void read_compile_lists() {
+    CompileOptions& compile = arguments_.compile;
+    for (const std::string& shape : shapes_) {
+      const auto [name, extents] = parse_shape(shape);
+      compile.selection.shapes[name] = extents;
+    }
+    for (const std::string& dim : dims_) {
+      const auto [name, bounds] = parse_dim(dim);
+      compile.selection.dims[name] = bounds;
+    }
+    for (const std::string& binding : constants_) {
+      const auto [name, value] = split_binding("--const", binding, "NAME=NUMBER, NAME=[1,2] or NAME=FILE.npy");
+      compile.selection.constants[name] =
+          in_context([&] { return "--const " + quote(name); }, [&] { return constant_from_text(value); });
+    }
+    for (const std::string& binding : states_) {
+      const auto [input, output] = split_binding("--state", binding, "INPUT=OUTPUT");
+      require(compile.states.emplace(input, output).second, "--state names the input {} twice; keep one", quote(input));
+    }
+    for (const std::string& binding : custom_ops_) {
+      const auto [name, function] = split_binding("--custom-op", binding, "NAME=FUNCTION or NAME=FILE:FUNCTION");
+      compile.bind_custom_op(name, function);
+    }
+  }
 
   /// A flag that may be repeated, and takes one word each time so that it cannot swallow the model.
   template <class T>
@@ -83,7 +96,7 @@ class CommandLine {
     commands_[&verb] = command;
     verb.footer(fmt::format("Example: kiln {} {}", name, example));
     verb.add_option("model", arguments_.model,
-                    std::string("A .tflite or .tosa file, a GraphDef or a SavedModel's folder") +
+                    std::string("A .tflite, .onnx or .tosa file, a GraphDef, a SavedModel's folder or zoo:NAME") +
                         (takes_library ? ", or a compiled .so" : ""))
         ->required()
         ->type_name("FILE");
@@ -100,6 +113,12 @@ class CommandLine {
                  verb, "--shape", shapes_, "NAME=1x224x224x3",
                  "Compile for another shape of an input; ? leaves an axis open, and NAME=batch,224,224,3 names one"),
              add_list(verb, "--dim", dims_, "NAME=N|LOW..HIGH", "Fix a run-time dimension, or bound it"),
+             add_list(verb, "--const", constants_, "NAME=VALUE", "Bind an input to a number, a list or a .npy file"),
+             add_list(verb, "--state", states_, "INPUT=OUTPUT",
+                      "Keep an output in the library as an input's next value"),
+             verb.add_option("--batch", compile.batch, "A zoo network's batch size (default 1)")->type_name("N"),
+             verb.add_option("--dtype", compile.dtype, "A zoo network's type: float32 (default), float16 or int8")
+                 ->type_name("TYPE"),
              verb.add_option("--executor", compile.executor, "Force one (default: static where the model allows)")
                  ->check(CLI::IsMember({"static", "dynamic"})),
              add_list(verb, "--inputs", compile.selection.inputs, "NAME,...", "Start from these tensors")
@@ -191,7 +210,9 @@ class CommandLine {
   void add_bench_verb() {
     CLI::App& verb = add_verb("bench", bench, "Measure start-up, latency and memory", true, "model.tflite --profile");
     add_running_options(verb);
-    verb.add_flag("--profile", arguments_.profile, "Also time each layer");
+    verb.add_option("models", arguments_.further_models, "Further models, for one table of all")->type_name("FILE");
+    CLI::Option* profile = verb.add_flag("--profile", arguments_.profile, "Also time each layer");
+    verb.add_flag("--csv", arguments_.csv, "Print the table as CSV")->excludes("--json")->excludes(profile);
     verb.add_option("--runs", arguments_.runs, "Run this many times")
         ->check(CLI::Range(1, INT_MAX).description(""))
         ->type_name("N");
@@ -206,7 +227,7 @@ class CommandLine {
     verb.add_option("--expect", arguments_.expect, "Compare with these arrays instead of the interpreter")
         ->type_name("FILE");
     verb.add_option("--tolerance", arguments_.tolerance,
-                    "For floats, as a share of the largest magnitude (default 1e-4)")
+                    "For floats, as a share of the largest magnitude (default 1e-4; more with 16-bit floats)")
         ->check(CLI::Range(0.0, 1e9).description(""));
     verb.add_option("--seed", arguments_.seed, "For the inputs that are made up")->type_name("N");
   }
@@ -215,6 +236,8 @@ class CommandLine {
   Arguments arguments_;
   std::vector<std::string> shapes_;
   std::vector<std::string> dims_;
+  std::vector<std::string> constants_;
+  std::vector<std::string> states_;
   std::vector<std::string> custom_ops_;
   std::vector<std::string> profiles_;
   std::vector<std::string> extensions_;

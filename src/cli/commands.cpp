@@ -40,8 +40,9 @@ bool is_library(const Arguments& arguments, const ModelFile& file, bool runs) {
 }
 
 /// Beside the working folder's other files, whatever the model's path: `models/net/` gives `net.so`.
-Path default_library_path(const Path& model) {
-  const Path absolute = std::filesystem::absolute(model).lexically_normal();
+Path default_library_path(const ModelFile& model) {
+  if (!model.zoo_network.empty()) return model.zoo_network + ".so";
+  const Path absolute = std::filesystem::absolute(model.name).lexically_normal();
   return (absolute.has_filename() ? absolute : absolute.parent_path()).filename().replace_extension(".so");
 }
 
@@ -88,6 +89,24 @@ void emit_tosa(const Arguments& arguments, Compilation& compilation) {
         format_export);
 }
 
+Json measure(const Arguments& arguments, const ModelFile& file) {
+  BenchOptions options{arguments.threads, arguments.runs, arguments.seconds, arguments.profile};
+  const auto make_inputs = [&](const LoadedModel& model, int entry) {
+    return gather_inputs(file, model, entry, arguments, Missing::made_up).tensors;
+  };
+  if (is_library(arguments, file, /*runs=*/true)) {
+    options.signature = arguments.compile.selection.signature;
+    return benchmark(file.name, file.name, options, make_inputs);
+  }
+  const TemporaryDirectory folder;
+  const Stopwatch stopwatch;
+  Compilation(file, arguments.compile).library().save(folder / "model.so");
+  const double seconds = stopwatch.seconds();
+  Json report = benchmark(folder / "model.so", file.name, options, make_inputs);
+  report["compile_ms"] = 1e3 * seconds;
+  return report;
+}
+
 }  // namespace
 
 ExitStatus inspect(const Arguments& arguments) {
@@ -128,7 +147,7 @@ ExitStatus compile(const Arguments& arguments) {
     return kDone;
   }
 
-  const Path path = arguments.output.empty() ? default_library_path(arguments.model) : Path(arguments.output);
+  const Path path = arguments.output.empty() ? default_library_path(compilation.file()) : Path(arguments.output);
   check_library_name(path, arguments.prefix);
   const Library library = compilation.library();
   const Path header = library.save(path, arguments.prefix);
@@ -163,24 +182,18 @@ ExitStatus run(const Arguments& arguments) {
 }
 
 ExitStatus bench(const Arguments& arguments) {
-  const ModelFile file = ModelFile::read(arguments.model);
-  BenchOptions options{arguments.threads, arguments.runs, arguments.seconds, arguments.profile};
-  const auto make_inputs = [&](const LoadedModel& model, int entry) {
-    return gather_inputs(file, model, entry, arguments, Missing::made_up).tensors;
-  };
-  Json report;
-  if (is_library(arguments, file, /*runs=*/true)) {
-    options.signature = arguments.compile.selection.signature;
-    report = benchmark(arguments.model, file.name, options, make_inputs);
+  // A misspelt last name should not cost the time of all before it.
+  std::vector<ModelFile> files = {ModelFile::read(arguments.model)};
+  for (const std::string& model : arguments.further_models) files.push_back(ModelFile::read(model));
+  Json reports = Json::array();
+  for (const ModelFile& file : files) reports.push_back(measure(arguments, file));
+  if (arguments.csv) {
+    print(format_benchmarks_as_csv(reports));
+  } else if (files.size() > 1) {
+    print(arguments, reports, format_benchmarks);
   } else {
-    const TemporaryDirectory folder;
-    const Stopwatch stopwatch;
-    Compilation(file, arguments.compile).library().save(folder / "model.so");
-    const double seconds = stopwatch.seconds();
-    report = benchmark(folder / "model.so", file.name, options, make_inputs);
-    report["compile_ms"] = 1e3 * seconds;
+    print(arguments, reports[0], format_benchmark);
   }
-  print(arguments, report, format_benchmark);
   return kDone;
 }
 
@@ -188,7 +201,8 @@ ExitStatus verify(const Arguments& arguments) {
   const ModelFile file = ModelFile::read(arguments.model);
   Compilation compilation(file, arguments.compile);
   const std::shared_ptr<const LoadedModel> model = compilation.library().load();
-  VerifyOptions options{arguments.threads, arguments.tolerance};
+  VerifyOptions options{arguments.threads,
+                        arguments.tolerance.value_or(usual_tolerance(compilation.imported().module))};
   if (!arguments.expect.empty()) options.expected = read_expected(*model, arguments.expect);
   // Expected outputs mean nothing without the inputs that they came from.
   const Missing missing = arguments.expect.empty() ? Missing::made_up : Missing::refused;

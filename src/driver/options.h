@@ -18,6 +18,11 @@ struct CompileOptions {
   bool verify_passes = false;
   /// From the name of a user's function to the file that defines it, where one was given.
   std::map<std::string, std::string> custom_files{};
+  /// From an input to the output that becomes its next value.
+  std::map<std::string, std::string> states{};
+  /// For the zoo's networks.
+  std::optional<int64_t> batch{};
+  std::string dtype{};
 
   /// `binding` is FUNCTION or FILE:FUNCTION.
   void bind_custom_op(const std::string& name, const std::string& binding);

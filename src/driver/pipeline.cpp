@@ -5,7 +5,6 @@
 #include "codegen/compile_kernel.h"
 #include "codegen/resolve_target.h"
 #include "driver/summary.h"
-#include "import/import.h"
 #include "ir/text.h"
 #include "ir/verify.h"
 #include "passes/passes.h"
@@ -64,11 +63,6 @@ std::optional<DType> dot_input_of(const Target& target) {
 
 }  // namespace
 
-ModelFile ModelFile::read(const Path& location) {
-  const Path file = find_model_file(location);
-  return {location.string(), read_file(file), file};
-}
-
 Compilation::Compilation(ModelFile model, CompileOptions options)
     : model_(std::move(model)),
       options_(std::move(options)),
@@ -88,10 +82,8 @@ Compilation::Compilation(Module module, Target target, CompileOptions options)
 
 const Imported& Compilation::imported() {
   if (imported_) return *imported_;
-  ImportOptions selection = options_.selection;
-  selection.static_only = options_.executor == "static";
   const Imported& result = imported_.emplace(named([&] {
-    Imported model = import_model(model_.content, selection, model_.path);
+    Imported model = import_file(model_, options_);
     importers_blockers_ = model.blockers;
     return with_kernel_limits(std::move(model));
   }));

@@ -1,19 +1,10 @@
 #pragma once
 
 #include "driver/library.h"
-#include "driver/options.h"
+#include "driver/model_file.h"
 #include "driver/pass_log.h"
 
 namespace kiln {
-
-struct ModelFile {
-  std::string name;  ///< Stands for the model in errors.
-  Bytes content;
-  Path path{};  ///< Of `content`; empty if that came from memory.
-
-  /// Takes a file, or the folder of a SavedModel.
-  static ModelFile read(const Path& location);
-};
 
 /// One model on its way to a library. Each stage runs when it is first asked for, with those before it, and
 /// every error names the model.

@@ -85,6 +85,7 @@ std::string summarize(const Imported& imported, const Plan* plan) {
                   {"dims", dims},
                   {"operators", counts},
                   {"nodes", nodes}};
+  if (imported.parameters) summary["parameters"] = *imported.parameters;
   if (plan != nullptr) add_plan(summary, *plan);
   return to_text(summary);
 }

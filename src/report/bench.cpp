@@ -21,6 +21,16 @@ double quantile(std::vector<double> samples, double share) {
   return *place;
 }
 
+double mean(const std::vector<double>& samples) {
+  return std::reduce(samples.begin(), samples.end()) / static_cast<double>(samples.size());
+}
+
+double deviation(std::vector<double> samples) {
+  const double centre = mean(samples);
+  for (double& sample : samples) sample = (sample - centre) * (sample - centre);
+  return std::sqrt(mean(samples));
+}
+
 /// The arrays of one run, kept so that repeating it allocates nothing.
 class Workload {
  public:
@@ -119,6 +129,13 @@ std::string format_layers(const Json& layers) {
   return format_table(rows, "rlrrrrl");
 }
 
+constexpr std::array<const char*, 4> kTimeColumns = {"mean_ms", "deviation_ms", "p50_ms", "p99_ms"};
+
+std::string csv_field(const std::string& text) {
+  if (text.find_first_of(",\"") == std::string::npos) return text;
+  return '"' + join(text, "", [](char letter) { return std::string(letter == '"' ? 2 : 1, letter); }) + '"';
+}
+
 }  // namespace
 
 Json benchmark(const Path& library, const std::string& name, const BenchOptions& options,
@@ -154,7 +171,8 @@ Json benchmark(const Path& library, const std::string& name, const BenchOptions&
                  {"first_run_ms", 1e3 * first_run},
                  {"p50_ms", 1e3 * quantile(samples, 0.5)},
                  {"p99_ms", 1e3 * quantile(samples, 0.99)},
-                 {"mean_ms", 1e3 * std::reduce(samples.begin(), samples.end()) / static_cast<double>(samples.size())},
+                 {"mean_ms", 1e3 * mean(samples)},
+                 {"deviation_ms", 1e3 * deviation(samples)},
                  {"flops", flops},
                  {"peak_flops_per_second", peak},
                  {"share_of_peak", flops.get<double>() / quantile(samples, 0.5) / peak},
@@ -167,6 +185,29 @@ Json benchmark(const Path& library, const std::string& name, const BenchOptions&
     report["layers"] =
         describe_layers(summary, time_launches(model, workload, summary["launches"].size(), options), peak);
   return report;
+}
+
+std::string format_benchmarks(const Json& reports) {
+  std::string profiles;
+  std::vector<Row> rows = {{"model", "mean", "deviation", "p50", "p99", "runs"}};
+  for (const Json& report : reports) {
+    const std::string name = printable(report["model"].get<std::string>());
+    if (report.contains("layers")) profiles += fmt::format("{}\n{}\n", name, format_layers(report["layers"]));
+    Row& row = rows.emplace_back(1, name);
+    for (const char* column : kTimeColumns) row.push_back(format_milliseconds(report[column]));
+    row.push_back(report["runs"].dump());
+  }
+  return profiles + format_table(rows, "lrrrrr");
+}
+
+std::string format_benchmarks_as_csv(const Json& reports) {
+  std::string text = fmt::format("model,{},runs,threads\n", join(kTimeColumns, ",", std::identity()));
+  for (const Json& report : reports) {
+    const auto time = [&](const char* column) { return fmt::format("{:.6g}", report[column].get<double>()); };
+    text += fmt::format("{},{},{},{}\n", csv_field(printable(report["model"].get<std::string>())),
+                        join(kTimeColumns, ",", time), report["runs"].dump(), report["threads"].dump());
+  }
+  return text;
 }
 
 std::string format_benchmark(const Json& report) {

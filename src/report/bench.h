@@ -19,5 +19,8 @@ Json benchmark(const Path& library, const std::string& name, const BenchOptions&
                const std::function<std::vector<Tensor>(const LoadedModel&, int entry)>& make_inputs);
 
 std::string format_benchmark(const Json& report);
+/// A list of reports, one to a row.
+std::string format_benchmarks(const Json& reports);
+std::string format_benchmarks_as_csv(const Json& reports);
 
 }  // namespace kiln

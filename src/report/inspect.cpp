@@ -61,16 +61,16 @@ std::string format_summary(const Json& summary) {
   const std::string text =
       fmt::format("{}operators\n{}\n", format_interface(summary), format_table(operators, "lr", "  "));
   if (!summary.contains("target")) return text + "This model does not compile; `kiln check` says why.\n";
-  return text +
-         format_table(
-             {{"target", format_target(summary)},
-              {"executor", summary.value("executor", "static")},
-              {"work", format_flops(summary["flops"])},
-              {"weights", format_bytes(summary["weight_bytes"])},
-              {"scratch", format_bytes(summary["scratch_bytes"])},
-              {"state", format_bytes(summary["state_bytes"])},
-              {"kernels", fmt::format("{}, in {} launches", summary["kernels"].dump(), summary["launches"].size())}},
-             "ll");
+  std::vector<Row> rows = {
+      {"target", format_target(summary)},
+      {"executor", summary.value("executor", "static")},
+      {"work", format_flops(summary["flops"])},
+      {"weights", format_bytes(summary["weight_bytes"])},
+      {"scratch", format_bytes(summary["scratch_bytes"])},
+      {"state", format_bytes(summary["state_bytes"])},
+      {"kernels", fmt::format("{}, in {} launches", summary["kernels"].dump(), summary["launches"].size())}};
+  if (summary.contains("parameters")) rows.push_back({"parameters", summary["parameters"].dump()});
+  return text + format_table(rows, "ll");
 }
 
 }  // namespace kiln

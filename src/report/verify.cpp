@@ -37,6 +37,17 @@ Json compare(const std::string& name, const Tensor& got, const Tensor& expected,
   return result;
 }
 
+double usual_tolerance(const Graph& graph) {
+  double tolerance = VerifyOptions().tolerance;
+  for (const Node& node : graph.nodes()) {
+    for (const Graph& region : node.regions) tolerance = std::max(tolerance, usual_tolerance(region));
+    if (node.op != Op::cast) continue;
+    const DType to = node.attrs<CastAttrs>().to;
+    if (to == DType::f16 || to == DType::bf16) tolerance = std::max(tolerance, to == DType::f16 ? 0x1p-7 : 0x1p-4);
+  }
+  return tolerance;
+}
+
 std::string format_error(const Json& comparison) {
   return comparison.contains("note") ? comparison["note"].get<std::string>()
                                      : fmt::format("error {:.2g}", comparison["error"].get<double>());
@@ -60,6 +71,8 @@ double difference(const Tensor& got, const Tensor& expected) {
   constexpr double kSmallestMagnitude = 1e-3;
   return is_float(got.dtype()) ? largest / std::max(magnitude, kSmallestMagnitude) : largest;
 }
+
+double usual_tolerance(const Module& module) { return usual_tolerance(module.functions.front().body); }
 
 Json verify_model(Compilation& compilation, const std::shared_ptr<const LoadedModel>& model,
                   const std::vector<Tensor>& inputs, const VerifyOptions& options) {

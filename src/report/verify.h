@@ -9,6 +9,9 @@ namespace kiln {
 /// Infinite if the types differ, or if NaN or an infinity stands against anything but its like.
 double difference(const Tensor& got, const Tensor& expected);
 
+/// 1e-4, or eight steps of the narrowest float that the model rounds a result to.
+double usual_tolerance(const Module& module);
+
 struct VerifyOptions {
   int threads = 1;
   double tolerance = 1e-4;  ///< For floats. Integers must be equal.

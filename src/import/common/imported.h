@@ -35,6 +35,8 @@ struct Imported {
   std::string format;
   Module module;
   std::vector<Blocker> blockers{};
+  /// The number of trained values, where the source tells them from its other constants.
+  std::optional<int64_t> parameters{};
 };
 
 }  // namespace kiln
