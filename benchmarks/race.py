@@ -1,12 +1,11 @@
 """Races Tensorkiln against LiteRT with XNNPACK: checks the outputs, then times the two in turn.
 
 A ratio is LiteRT's median time over Tensorkiln's, so above 1 is a win. Run it on an otherwise idle machine.
-For SavedModels, see `./dev bench tensorflow --help`.
+For other formats, see `./dev bench tensorflow --help` and `./dev bench onnx --help`.
 """
 
 import argparse
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -19,15 +18,11 @@ from typing import Any
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-from numpy.typing import NDArray
 
 import tensorkiln as tk
 from make_models import ARCHITECTURES, NETWORKS, SAVED_MODELS
+from racing import HERE, MADE_MODELS, TOLERANCE, Arrays, alternate, describe_cpu, require_agreement
 
-Arrays = list[NDArray[Any]]
-
-HERE = Path(__file__).resolve().parent
-MADE_MODELS = Path(os.environ.get("KILN_DEV_HOME", tempfile.gettempdir())) / "benchmark-models"
 PUBLIC_MODELS = HERE.parent.parent / "shared" / "models" / "tflite"
 GROUPS = {
     "float": ["mobilenet_v1", "mobilenet_v2", "resnet50", "mlperf_resnet8_float", "mlperf_vww_float"],
@@ -36,8 +31,6 @@ GROUPS = {
     ],
     "uint8": ["mobilenet_v2_100_224_uint8", "ssd_mobilenet_v1_coco_uint8"],
 }
-TOLERANCE = 1e-3  # Networks with random weights magnify rounding.
-TURN_SECONDS = 0.05
 
 
 @dataclass
@@ -98,13 +91,6 @@ def make_inputs(session: tk.Session, seed: int) -> Arrays:
     return inputs
 
 
-def difference(got: Arrays, expected: Arrays) -> float:
-    """The largest, as a share of its output's largest magnitude. NaN counts as infinitely far."""
-    pairs = [(a, b.astype(np.float64)) for a, b in zip(got, expected, strict=True)]
-    shares = [np.abs(a - b).max() / max(np.abs(b).max(), 1e-30) for a, b in pairs]
-    return float(np.nan_to_num(np.max(shares), nan=np.inf))
-
-
 def check_outputs(path: Path, session: tk.Session, peer: Peer) -> float:
     name, tolerance = path.stem, TOLERANCE
     if any(port.scale for port in session.inputs):
@@ -113,27 +99,7 @@ def check_outputs(path: Path, session: tk.Session, peer: Peer) -> float:
         tolerance = 0 if all(port.scale for port in session.outputs) else 1e-5
     samples = [make_inputs(session, seed) for seed in range(2)]
     ours = [list(session.run(inputs).values()) for inputs in samples]
-    error = max(difference(got, peer.run(inputs)) for got, inputs in zip(ours, samples, strict=True))
-    if error > tolerance:
-        raise SystemExit(f"{name}: the outputs differ from LiteRT's by {error:.2g} of their largest magnitude")
-    if difference(ours[0], ours[1]) <= 10 * max(error, 1e-5):
-        raise SystemExit(f"{name}: the outputs do not depend on the input, so their agreeing proves nothing")
-    return error
-
-
-def alternate(calls: list[Callable[[], object]], seconds: float, pause: float) -> list[float]:
-    """Each call's median time. They take short turns, so that the machine's moods touch all alike."""
-    times: list[list[float]] = [[] for _ in calls]
-    end = time.perf_counter() + seconds
-    while time.perf_counter() < end:
-        for call, samples in zip(calls, times, strict=True):
-            time.sleep(pause)
-            call()  # Brings its weights back into the caches.
-            turn_end = time.perf_counter() + TURN_SECONDS
-            while (start := time.perf_counter()) < turn_end:
-                call()
-                samples.append(time.perf_counter() - start)
-    return [statistics.median(samples) for samples in times]
+    return require_agreement(name, "LiteRT", ours, [peer.run(inputs) for inputs in samples], tolerance)
 
 
 def measure_peak(library: Path) -> float:
@@ -171,13 +137,6 @@ def race(path: Path, target: str, threads: int, seconds: float) -> Result:
             library_over_weights_kb=(saved.stat().st_size - summary["weight_bytes"]) / 1e3,
             scratch_over_live=summary["scratch_bytes"] / max(summary["live_bytes"], 1),
         )
-
-
-def describe_cpu() -> str:
-    lines = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
-    facts = {key.strip(): value.strip() for key, _, value in lines}
-    vectors = next((name for name in ("avx512f", "avx2") if name in facts.get("flags", "").split()), "128-bit vectors")
-    return f"{facts.get('model name', 'unnamed CPU')} (family {facts.get('cpu family', '?')}, {vectors})"
 
 
 def format_row(result: Result, width: int) -> str:

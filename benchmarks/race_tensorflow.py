@@ -18,7 +18,8 @@ from numpy.typing import NDArray
 
 import tensorkiln as tk
 from make_models import ARCHITECTURES, DYNAMIC, LSTM_FEATURES, SAVED
-from race import TOLERANCE, Arrays, alternate, describe_cpu, difference, find_model, usual_shape
+from race import find_model, usual_shape
+from racing import TOLERANCE, Arrays, alternate, describe_cpu, require_agreement
 
 Row = dict[str, Any]
 Shapes = list[tuple[int, ...]]
@@ -71,12 +72,7 @@ def check_outputs(name: str, session: tk.Session, peer: Peer, samples: list[Shap
     """The first two samples must have equal shapes."""
     feeds = [noise(shapes, seed) for seed, shapes in enumerate(samples)]
     ours = [list(session.run(inputs).values()) for inputs in feeds]
-    error = max(difference(got, peer.run(inputs)) for got, inputs in zip(ours, feeds, strict=True))
-    if error > TOLERANCE:
-        raise SystemExit(f"{name}: the outputs differ from TensorFlow's by {error:.2g} of their largest magnitude")
-    if difference(ours[0], ours[1]) <= 10 * max(error, 1e-5):
-        raise SystemExit(f"{name}: the outputs do not depend on the input, so their agreeing proves nothing")
-    return error
+    return require_agreement(name, "TensorFlow", ours, [peer.run(inputs) for inputs in feeds], TOLERANCE)
 
 
 def race_network(name: str, target: str, seconds: float) -> Row:
