@@ -11,13 +11,16 @@ from tensorkiln import _native, _tensorflow
 from tensorkiln._compile import Model, Source, check, compile, encode_options, read_source
 from tensorkiln._errors import Error
 from tensorkiln._frameworks import LiteRT, TensorFlow, tensorflow_inputs
+from tensorkiln._onnx_runtime import OnnxRuntime
 from tensorkiln._ports import TensorInfo, as_stored, fit_feeds, has_shape, list_feeds, numpy_dtype, read_signature
 from tensorkiln._session import Feeds, Session
 
 __all__ = ["compare"]
 
 _RTOL = 1e-7  # As numpy.testing.assert_allclose allows: about one step of float32.
-_FRAMEWORKS: dict[str, type[LiteRT | TensorFlow]] = {
+_Framework = LiteRT | TensorFlow | OnnxRuntime
+_FRAMEWORKS: dict[str, type[_Framework]] = {
+    "onnx": OnnxRuntime,
     "tflite": LiteRT,
     "graph_def": TensorFlow,
     "saved_model": TensorFlow,
@@ -37,7 +40,7 @@ def compare(
     Args:
         model: Anything that `tensorkiln.compile` takes.
         inputs: Arrays by name or in order. They also settle any shapes that the compiler needs.
-        expected: Arrays by name or in order. By default, what TensorFlow or LiteRT gives.
+        expected: Arrays by name or in order. By default, what TensorFlow, LiteRT or ONNX Runtime gives.
         executor: `static` or `dynamic`, to force one.
         outputs: Tensors to stop at, in place of the model's outputs.
         atol: How far each element may be from the expected one. Shapes must be equal.
@@ -54,7 +57,7 @@ def compare(
     arrays = fit_feeds(inputs, library.inputs)
     summary = library.summary
 
-    def start_framework() -> LiteRT | TensorFlow:
+    def start_framework() -> _Framework:
         if summary["format"] not in _FRAMEWORKS:
             raise Error(f"{source.name}: the model has no framework to run it; give expected=")
         return _FRAMEWORKS[summary["format"]](source, list(zip(library.inputs, arrays, strict=True)))
@@ -168,9 +171,7 @@ def _difference(got: NDArray[Any], expected: Any, atol: float) -> str:
     )
 
 
-def _first_difference(
-    layers: list[Any], framework: LiteRT | TensorFlow, atol: float, output_magnitude: float
-) -> str | None:
+def _first_difference(layers: list[Any], framework: _Framework, atol: float, output_magnitude: float) -> str | None:
     theirs = framework.tensors([name for name, *_ in layers])
     for name, layer, dtype, shape, content in layers:
         if name not in theirs:
