@@ -18,22 +18,21 @@ Known truth(bool always, bool never) {
   return std::nullopt;
 }
 
-Known apply(Op op, Dim a, Dim b) {
-  switch (op) {
-    case Op::cast: return a;
-    case Op::neg: return 0 - a;
-    case Op::abs: return max(a, 0 - a);
-    case Op::add: return a + b;
-    case Op::sub: return a - b;
-    case Op::mul: return a * b;
-    case Op::max: return max(a, b);
-    case Op::min: return min(a, b);
-    case Op::div: return always_at_most(0, a) && always_at_most(0, b) && b != 0 ? Known(floor_div(a, b)) : std::nullopt;
-    case Op::equal: return truth(a == b, always_at_most(a + 1, b) || always_at_most(b + 1, a));
-    case Op::less: return truth(always_at_most(a + 1, b), always_at_most(b, a));
-    case Op::less_equal: return truth(always_at_most(a, b), always_at_most(b + 1, a));
-    default: return std::nullopt;
+Shape find_guarded_extents(const Graph& graph) {
+  Shape extents;
+  for (uint32_t id = 0; id < graph.value_count(); ++id) {
+    for (const Dim extent : graph.type({id}).shape) {
+      if (!extent.is_constant() && std::ranges::count(extents, extent) == 0) extents.push_back(extent);
+    }
   }
+  std::erase_if(extents, [](Dim extent) { return always_at_most(0, extent); });
+  return extents;
+}
+
+Dim clamped(Dim x, const ClampAttrs& clamp, DType dtype) {
+  const auto bound = [&](double value) { return Tensor::filled(dtype, {}, value).integer(0); };
+  if (clamp.low > x.range().low || x.is_constant()) x = max(x, bound(clamp.low));
+  return clamp.high < x.range().high || x.is_constant() ? min(x, bound(clamp.high)) : x;
 }
 
 /// The element of an operand that an index of the broadcast result reads.
@@ -88,6 +87,39 @@ std::optional<Shape> SymbolicEvaluator::all_elements(Value value) {
   return all;
 }
 
+/// Knows, beyond `always_at_most`, that a run fails if an extent is negative, as h - 2 may be after a convolution.
+bool SymbolicEvaluator::at_most(Dim a, Dim b) const {
+  if (a.is_constant() && b.is_constant()) return a.constant() <= b.constant();
+  const Dim room = b - a;
+  if (always_at_most(0, room)) return true;
+  if (always_at_most(room, -1)) return false;
+  if (!guarded_extents_) guarded_extents_ = find_guarded_extents(graph_);
+  return std::ranges::any_of(*guarded_extents_, [&](Dim extent) { return always_at_most(extent, room); });
+}
+
+Known SymbolicEvaluator::apply(Op op, Dim a, Dim b) const {
+  switch (op) {
+    case Op::cast: return a;
+    case Op::neg: return 0 - a;
+    case Op::abs: return apply(Op::max, a, 0 - a);
+    case Op::add: return a + b;
+    case Op::sub: return a - b;
+    case Op::mul: return a * b;
+    case Op::max:
+    case Op::min:
+      if (at_most(b, a)) return op == Op::max ? a : b;
+      if (at_most(a, b)) return op == Op::max ? b : a;
+      return op == Op::max ? max(a, b) : min(a, b);
+    case Op::div:
+      if (b == 0 || !at_most(0, b)) return std::nullopt;
+      return at_most(0, a) ? floor_div(a, b) : floor_div(max(a, 0), b) - floor_div(max(0 - a, 0), b);
+    case Op::equal: return truth(a == b, at_most(a + 1, b) || at_most(b + 1, a));
+    case Op::less: return truth(at_most(a + 1, b), at_most(b, a));
+    case Op::less_equal: return truth(at_most(a, b), at_most(b + 1, a));
+    default: return std::nullopt;
+  }
+}
+
 SymbolicEvaluator::Elements SymbolicEvaluator::compute(const Node& node) const {
   if (node.op == Op::constant || node.op == Op::extents) {
     const Shape all = node.op == Op::extents ? node.attrs<ShapeAttrs>().shape
@@ -136,12 +168,16 @@ SymbolicEvaluator::Elements SymbolicEvaluator::combined(const Node& node) const 
     const Known first = operands.front();
     const Known last = operands.back();
     Known& element = result.emplace_back();
-    if (!first) return;
     if (node.op == Op::select) {
-      if (first->is_constant()) element = operands[*first != 0 ? 1 : 2];
+      if (operands[1] == last) element = last;
+      if (first && first->is_constant()) element = operands[*first != 0 ? 1 : 2];
+    } else if (!first || !last) {
+      return;
     } else if (node.op == Op::cast && type.dtype == DType::boolean) {
-      if (first->is_constant()) element = *first != 0 ? 1 : 0;
-    } else if (last) {
+      if (const Known is_zero = apply(Op::equal, *first, 0)) element = 1 - *is_zero;
+    } else if (node.op == Op::clamp) {
+      element = clamped(*first, node.attrs<ClampAttrs>(), type.dtype);
+    } else {
       element = apply(node.op, *first, *last);
     }
   });

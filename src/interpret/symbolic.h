@@ -22,6 +22,8 @@ class SymbolicEvaluator {
   std::optional<Shape> all_elements(Value value);
 
  private:
+  bool at_most(Dim a, Dim b) const;
+  std::optional<Dim> apply(Op op, Dim a, Dim b) const;
   Elements compute(const Node& node) const;
   Elements rearranged(const Node& node) const;
   Elements combined(const Node& node) const;
@@ -29,6 +31,8 @@ class SymbolicEvaluator {
 
   const Graph& graph_;
   std::map<Value, Elements> known_;
+  /// Extents in the graph that would be negative for some values of the symbols. Found on first use.
+  mutable std::optional<Shape> guarded_extents_;
 };
 
 }  // namespace kiln

@@ -5,9 +5,7 @@
 #include <numbers>
 #include <ranges>
 
-#include "import/common/contraction.h"
 #include "import/common/dimensions.h"
-#include "import/common/geometry.h"
 #include "interpret/symbolic.h"
 
 namespace kiln {
@@ -76,6 +74,12 @@ std::optional<Value> divide_dims(Builder& b, Value x, Value y, Dim (*divide)(Dim
 }  // namespace
 
 Value logical_not(Builder& b, Value x) { return b.apply(Op::equal, x, 0); }
+
+Value complement(Builder& b, Value x) {
+  return b.apply(Op::bit_xor, {x, b.constant(Tensor::of_integers(b.dtype(x), {}, Ints{-1}))});
+}
+
+Value is_nan(Builder& b, Value x) { return logical_not(b, b.apply(Op::equal, {x, x})); }
 
 Value sign(Builder& b, Value x) {
   const Value zero = b.scalar(b.dtype(x), 0);
@@ -185,22 +189,6 @@ Value reinterpret_bytes(Builder& b, Value x, DType to) {
   shape.pop_back();
   const Value joined = b.reduce(Op::reduce_sum, b.apply(Op::shift_left, {bits, shifts}), {std::ssize(shape)});
   return bitcast(b, b.reshape(joined, shape), to);
-}
-
-Value matmul(Builder& b, Value lhs, Value rhs, bool transposed_lhs, bool transposed_rhs) {
-  const Contraction product = matrix_product(b, lhs, rhs, transposed_lhs, transposed_rhs);
-  if (is_float(b.dtype(lhs))) return contract(b, product);
-  // The IR multiplies only narrow integers as matrices, and widens their sums.
-  const int64_t last = b.rank(product.input) - 1;
-  Ints order = iota(last + 1);
-  if (transposed_rhs) std::swap(order[last - 1], order[last]);
-  Value columns = b.transpose(product.weights, order);
-  Shape shape = b.shape(columns);
-  shape[last - 1] = b.shape(product.input)[last];
-  columns = b.ensure_shape(columns, shape);
-  const Value terms = b.apply(Op::mul, {b.reshape(product.input, with_unit_axis(b.shape(product.input), -1)),
-                                        b.reshape(columns, with_unit_axis(b.shape(columns), last - 1))});
-  return b.reshape(b.reduce(Op::reduce_sum, terms, {last}), without_axes(b.shape(terms), {last}));
 }
 
 }  // namespace kiln

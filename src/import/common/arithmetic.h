@@ -6,6 +6,9 @@
 namespace kiln {
 
 Value logical_not(Builder& b, Value x);
+/// Flips every bit of an integer.
+Value complement(Builder& b, Value x);
+Value is_nan(Builder& b, Value x);
 Value sign(Builder& b, Value x);
 Value square(Builder& b, Value x);
 Value reciprocal_sqrt(Builder& b, Value x);
@@ -31,8 +34,5 @@ Value arc_tangent(Builder& b, Value y, Value x);
 
 /// The same bytes as another type. A narrower one gains a last axis for the parts, and a wider one consumes it.
 Value reinterpret_bytes(Builder& b, Value x, DType to);
-
-/// A matrix product with NumPy's broadcasting of the leading axes. The result has the factors' type.
-Value matmul(Builder& b, Value lhs, Value rhs, bool transposed_lhs, bool transposed_rhs);
 
 }  // namespace kiln

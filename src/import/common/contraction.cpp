@@ -5,6 +5,7 @@
 
 #include "import/common/constants.h"
 #include "import/common/dimensions.h"
+#include "import/common/geometry.h"
 
 namespace kiln {
 namespace {
@@ -93,6 +94,22 @@ Value contract_wide(Builder& b, const Contraction& contraction) {
   const Value high = sums_of(b.cast(b.apply(Op::shift_right, whole, 8), DType::i8));
   const Value low = sums_of(b.cast(whole, DType::u8));
   return b.apply(Op::add, {b.apply(Op::shift_left, high, 8), low});
+}
+
+Value matmul(Builder& b, Value lhs, Value rhs, bool transposed_lhs, bool transposed_rhs) {
+  const Contraction product = matrix_product(b, lhs, rhs, transposed_lhs, transposed_rhs);
+  if (is_float(b.dtype(lhs))) return contract(b, product);
+  // The IR multiplies only narrow integers as matrices, and widens their sums.
+  const int64_t last = b.rank(product.input) - 1;
+  Ints order = iota(last + 1);
+  if (transposed_rhs) std::swap(order[last - 1], order[last]);
+  Value columns = b.transpose(product.weights, order);
+  Shape shape = b.shape(columns);
+  shape[last - 1] = b.shape(product.input)[last];
+  columns = b.ensure_shape(columns, shape);
+  const Value terms = b.apply(Op::mul, {b.reshape(product.input, with_unit_axis(b.shape(product.input), -1)),
+                                        b.reshape(columns, with_unit_axis(b.shape(columns), last - 1))});
+  return b.reshape(b.reduce(Op::reduce_sum, terms, {last}), without_axes(b.shape(terms), {last}));
 }
 
 }  // namespace kiln

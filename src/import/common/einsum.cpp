@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "import/common/arithmetic.h"
+#include "import/common/contraction.h"
 #include "import/common/dimensions.h"
 #include "import/common/geometry.h"
 #include "import/common/indexing.h"

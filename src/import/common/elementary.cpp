@@ -42,7 +42,7 @@ Value log_one_plus(Builder& b, Value x) {
   // Near 0 it is 2 atanh(s) with s = x / (2 + x), whose series needs no sum with 1.
   const Value s = b.apply(Op::div, {x, b.apply(Op::add, x, 2)});
   const Value series = b.apply(Op::mul, {s, polynomial(b, square(b, s), {2, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9})});
-  const Value is_small = b.apply(Op::less, b.apply(Op::abs, {x}), 0.3);
+  const Value is_small = b.apply(Op::less, b.apply(Op::abs, {x}), b.dtype(x) == DType::f64 ? 0.05 : 0.3);
   return b.apply(Op::select, {is_small, series, b.apply(Op::log, {b.apply(Op::add, x, 1)})});
 }
 
@@ -103,5 +103,16 @@ Value area_tangent(Builder& b, Value x) {
   const Value ratio = b.apply(Op::div, {b.apply(Op::add, {size, size}), subtract_from(b, 1, size)});
   return odd(b, x, b.apply(Op::mul, log_one_plus(b, ratio), 0.5));
 }
+
+Value log_of_sum_of_exps(Builder& b, Value x, Value y) {
+  const Value high = b.apply(Op::max, {x, y});
+  const Value low = b.apply(Op::min, {x, y});
+  // Equal infinities have no difference.
+  const Value gap =
+      b.apply(Op::select, {b.apply(Op::equal, {x, y}), b.scalar(b.dtype(x), 0), b.apply(Op::sub, {low, high})});
+  return b.apply(Op::add, {high, softplus(b, gap)});
+}
+
+Value softsign(Builder& b, Value x) { return b.apply(Op::div, {x, b.apply(Op::add, b.apply(Op::abs, {x}), 1)}); }
 
 }  // namespace kiln

@@ -11,6 +11,10 @@ Value log_one_plus(Builder& b, Value x);
 Value exp_minus_one(Builder& b, Value x);
 /// log(1 + exp(x))
 Value softplus(Builder& b, Value x);
+/// log(exp(x) + exp(y))
+Value log_of_sum_of_exps(Builder& b, Value x, Value y);
+/// x / (1 + |x|)
+Value softsign(Builder& b, Value x);
 /// 1 - erf(x)
 Value complementary_erf(Builder& b, Value x);
 

@@ -111,4 +111,21 @@ void pad_same(WindowAttrs& window, const Shape& image) {
   }
 }
 
+Shape broadcast_shape(Builder& b, Shape first, Shape second) {
+  const std::string failure = fmt::format("the shapes {} and {} do not broadcast", to_string(first), to_string(second));
+  const size_t rank = std::max(first.size(), second.size());
+  for (Shape* shape : {&first, &second}) shape->insert(shape->begin(), rank - shape->size(), 1);
+  const Shape both = broadcast_shapes(first, second);
+  const auto distance = [](Dim x, Dim y) { return max(x - y, y - x); };
+  Shape slack;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    for (const Dim extent : {first[axis], second[axis]}) {
+      if (extent != 1 && extent != both[axis])
+        slack.push_back(0 - min(distance(extent, 1), distance(extent, both[axis])));
+    }
+  }
+  require_not_negative(b, slack, failure);
+  return both;
+}
+
 }  // namespace kiln

@@ -22,6 +22,9 @@ bool may_agree(const Shape& a, const Shape& b);
 /// Fails with `failure` unless the shapes are equal: now if that is certain, and else at run time.
 void require_equal(Builder& b, const Shape& first, const Shape& second, const std::string& failure);
 
+/// The shape that two broadcast to by NumPy's rule. Fails, now or at run time, if there is none.
+Shape broadcast_shape(Builder& b, Shape first, Shape second);
+
 Shape without_axes(const Shape& shape, const Ints& ascending_axes);
 Shape with_unit_axis(Shape shape, int64_t axis);
 

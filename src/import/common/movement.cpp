@@ -49,25 +49,6 @@ Range backward_range(Dim extent, Bound begin, Bound end, Dim step) {
   return {extent - 1 - start, size};
 }
 
-Value slice_axis(Builder& b, Value x, int64_t axis, Bound begin, Bound end, Dim step) {
-  const Dim extent = b.shape(x)[axis];
-  const Dim stride = max(step, 0 - step);
-  require_not_negative(b, {stride - 1}, "a slice's step is 0");
-  if (step.is_constant()) {
-    const auto [start, size] = (step.constant() > 0 ? forward_range : backward_range)(extent, begin, end, stride);
-    return b.slice(x, axis, start, size, step.constant());
-  }
-  const Range forward = forward_range(extent, begin, end, stride);
-  const Range backward = backward_range(extent, begin, end, stride);
-  const auto number = [&](Dim dim) { return scalar_of(b, dim, DType::i64); };
-  const Value descends = b.apply(Op::less, number(step), 0);
-  const auto chosen = [&](Dim Range::* field) {
-    return b.apply(Op::select, {descends, number(backward.*field), number(forward.*field)});
-  };
-  const Value counter = b.cast(positions(b, to_count(b, chosen(&Range::size), extent)), DType::i64);
-  return b.gather(x, b.apply(Op::add, {chosen(&Range::start), b.apply(Op::mul, {counter, number(step)})}), axis);
-}
-
 Dim exact_quotient(Builder& b, Dim extent, Dim block) {
   require_not_negative(b, {block - 1}, fmt::format("the block size must be positive, not {}", block.to_string()));
   const Dim quotient = floor_div(extent, block);
@@ -88,6 +69,38 @@ Value regroup(Builder& b, Value x, Shape split, Ints order, Shape merged) {
 }
 
 }  // namespace
+
+Value slice_axis(Builder& b, Value x, int64_t axis, Bound begin, Bound end, Dim step) {
+  if (begin) begin = moderated(*begin);
+  if (end) end = moderated(*end);
+  step = moderated(step);
+  const Dim extent = b.shape(x)[axis];
+  const Dim stride = max(step, 0 - step);
+  require_not_negative(b, {stride - 1}, "a slice's step is 0");
+  if (step.is_constant()) {
+    const auto [start, size] = (step.constant() > 0 ? forward_range : backward_range)(extent, begin, end, stride);
+    return b.slice(x, axis, start, size, step.constant());
+  }
+  const Range forward = forward_range(extent, begin, end, stride);
+  const Range backward = backward_range(extent, begin, end, stride);
+  const auto number = [&](Dim dim) { return scalar_of(b, dim, DType::i64); };
+  const Value descends = b.apply(Op::less, number(step), 0);
+  const auto chosen = [&](Dim Range::* field) {
+    return b.apply(Op::select, {descends, number(backward.*field), number(forward.*field)});
+  };
+  const Value counter = b.cast(positions(b, to_count(b, chosen(&Range::size), extent)), DType::i64);
+  return b.gather(x, b.apply(Op::add, {chosen(&Range::start), b.apply(Op::mul, {counter, number(step)})}), axis);
+}
+
+Value slice_at(Builder& b, Value x, int64_t axis, Dim index) {
+  const Dim extent = b.shape(x)[axis];
+  const Dim near = moderated(index);
+  Shape room = {near + extent, extent - 1 - near};
+  std::erase_if(room, [](Dim dim) { return !dim.is_constant(); });  // The slice itself checks those.
+  require_not_negative(b, room,
+                       fmt::format("the index {} is outside an axis of {}", index.to_string(), extent.to_string()));
+  return b.slice(x, axis, from_start(near, extent), 1);
+}
 
 Value strided_slice(Builder& b, Value x, const StridedSlice& slice) {
   const size_t entries = slice.begin.size();
@@ -111,17 +124,11 @@ Value strided_slice(Builder& b, Value x, const StridedSlice& slice) {
     } else if (has(slice.new_axis_mask)) {
       result.emplace_back(1);
     } else if (has(slice.shrink_axis_mask)) {
-      const Dim extent = input[axis];
-      const Dim index = has(slice.begin_mask) ? 0 : moderated(slice.begin[i]);
-      Shape room = {index + extent, extent - 1 - index};
-      std::erase_if(room, [](Dim dim) { return !dim.is_constant(); });  // The slice itself checks those.
-      require_not_negative(b, room,
-                           fmt::format("the index {} is outside an axis of {}", index.to_string(), extent.to_string()));
-      x = b.slice(x, axis++, from_start(index, extent), 1);
+      x = slice_at(b, x, axis++, has(slice.begin_mask) ? 0 : slice.begin[i]);
     } else {
-      const auto bound = [&](uint32_t open, Dim index) { return has(open) ? Bound() : moderated(index); };
+      const auto bound = [&](uint32_t open, Dim index) { return has(open) ? Bound() : index; };
       x = slice_axis(b, x, axis, bound(slice.begin_mask, slice.begin[i]), bound(slice.end_mask, slice.end[i]),
-                     moderated(slice.strides[i]));
+                     slice.strides[i]);
       result.push_back(b.shape(x)[axis++]);
     }
   }
@@ -236,7 +243,7 @@ Value space_to_batch(Builder& b, Value x, const Shape& block) {
   return x;
 }
 
-Value batch_to_space(Builder& b, Value x, const Shape& block) {
+Value batch_to_space(Builder& b, Value x, const Shape& block, const Shape& before, const Shape& after) {
   require(std::ssize(block) < b.rank(x), "the block {} has too many axes", to_string(block));
   for (int64_t axis = 1; axis <= std::ssize(block); ++axis) {
     Shape split = b.shape(x);
@@ -248,6 +255,8 @@ Value batch_to_space(Builder& b, Value x, const Shape& block) {
     std::rotate(order.begin(), order.begin() + 1, order.begin() + axis + 2);
     x = regroup(b, x, split, order, merged);
   }
+  for (int64_t i = 0; i < std::ssize(block); ++i)
+    x = b.slice(x, i + 1, before[i], b.shape(x)[i + 1] - before[i] - after[i]);
   return x;
 }
 

@@ -35,8 +35,11 @@ Dim count_steps(Builder& b, Value start, Value limit, Value step) {
 Value range(Builder& b, Value start, Value limit, Value step) {
   const DType dtype = b.dtype(start);
   const auto widened = [&](Value x) { return is_float(dtype) ? x : b.cast(x, DType::i64); };
-  const Dim count = count_steps(b, widened(start), widened(limit), widened(step));
-  return b.apply(Op::add, {b.apply(Op::mul, {b.cast(positions(b, count), dtype), step}), start});
+  return progression(b, start, step, count_steps(b, widened(start), widened(limit), widened(step)));
+}
+
+Value progression(Builder& b, Value start, Value step, Dim count) {
+  return b.apply(Op::add, {b.apply(Op::mul, {b.cast(positions(b, count), b.dtype(start)), step}), start});
 }
 
 }  // namespace kiln

@@ -1,6 +1,7 @@
 #include "import/common/resampling.h"
 
 #include "import/common/arithmetic.h"
+#include "import/common/contraction.h"
 #include "import/common/dimensions.h"
 #include "import/common/indexing.h"
 

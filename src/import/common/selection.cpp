@@ -1,10 +1,13 @@
 #include "import/common/selection.h"
 
+#include <algorithm>
+
 #include "import/common/arithmetic.h"
 #include "import/common/dimensions.h"
 #include "import/common/geometry.h"
 #include "import/common/indexing.h"
 #include "import/common/movement.h"
+#include "import/common/reductions.h"
 #include "import/common/scatter.h"
 
 namespace kiln {
@@ -22,11 +25,12 @@ Value scattered(Builder& b, Dim count, double initial, Value places, Value value
   return b.reshape(b.emit(Op::scatter, operands, ScatterAttrs{update}), {count});
 }
 
+Value as_number(Builder& b, Value x) { return b.dtype(x) == DType::boolean ? b.cast(x, DType::i32) : x; }
+
 /// For each element of a vector, where its value first occurs. Sorting brings equal ones together.
 Value first_equal_element(Builder& b, Value x) {
   const Dim count = b.shape(x)[0];
-  const Values sorted =
-      b.emit_all(Op::top_k, {b.dtype(x) == DType::boolean ? b.cast(x, DType::i32) : x}, CountAttrs{count});
+  const Values sorted = b.emit_all(Op::top_k, {as_number(b, x)}, CountAttrs{count});
   const Value place = positions(b, count);
   const Value previous = b.gather(sorted[0], b.apply(Op::max, b.apply(Op::sub, place, 1), 0), 0);
   const Value differs = logical_not(b, b.apply(Op::equal, {sorted[0], previous}));
@@ -35,14 +39,30 @@ Value first_equal_element(Builder& b, Value x) {
   return scattered(b, count, 0, sorted[1], b.gather(leaders, group, 0), Update::replace);
 }
 
-/// The same for the slices along an axis. Each is compared with every other.
-Value first_equal_slice(Builder& b, Value x, int64_t axis) {
+/// Compares each slice along an axis with every other: the result is [count, count, elements of a slice].
+Value compare_slices(Builder& b, Op comparison, Value x, int64_t axis) {
   const Dim count = b.shape(x)[axis];
   const Dim width = element_count(without_axes(b.shape(x), {axis}));
   Ints order = iota(b.rank(x));
-  std::swap(order[0], order[axis]);
+  std::rotate(order.begin(), order.begin() + axis, order.begin() + axis + 1);
   const Value rows = b.transpose(x, order);
-  const Value same = b.apply(Op::equal, {b.reshape(rows, {count, 1, width}), b.reshape(rows, {count, width})});
+  return b.apply(comparison, {b.reshape(rows, {count, 1, width}), b.reshape(rows, {count, width})});
+}
+
+/// For each slice along an axis, how many come before it in a dictionary.
+Value count_earlier_slices(Builder& b, Value x, int64_t axis) {
+  const Value is_below = compare_slices(b, Op::less, as_number(b, x), axis);
+  const Value places =
+      b.apply(Op::select, {is_below, positions(b, b.shape(is_below)[2]), b.scalar(DType::i32, INT32_MAX)});
+  const Value first_below = b.reduce(Op::reduce_min, places, {2});
+  const Value is_earlier = b.apply(Op::less, {first_below, b.transpose(first_below, {1, 0, 2})});
+  return b.reshape(b.reduce(Op::reduce_sum, b.cast(is_earlier, DType::i32), {0}), {b.shape(x)[axis]});
+}
+
+/// For each slice along an axis, where it first occurs.
+Value first_equal_slice(Builder& b, Value x, int64_t axis) {
+  const Dim count = b.shape(x)[axis];
+  const Value same = compare_slices(b, Op::equal, x, axis);
   const Value candidates =
       b.apply(Op::select, {b.reduce(Op::reduce_min, same, {2}), positions(b, count, 1), positions(b, count, 2)});
   return b.reshape(b.reduce(Op::reduce_min, candidates, {1}), {count});
@@ -96,6 +116,14 @@ Distinct unique(Builder& b, Value x, int64_t axis) {
   const Value inverse = b.gather(b.apply(Op::sub, running_count(b, is_first), 1), first, 0);
   const Value counts = scattered(b, b.shape(firsts)[0], 0, inverse, b.filled(DType::i32, {size}, 1), Update::add);
   return {b.gather(x, firsts, axis), firsts, inverse, counts};
+}
+
+Distinct sorted_unique(Builder& b, Value x, int64_t axis) {
+  const Distinct found = unique(b, x, axis);
+  const Value keys = b.rank(x) == 1 ? found.values : count_earlier_slices(b, found.values, axis);
+  const Value order = smallest_first(b, as_number(b, keys), b.shape(keys)[0]);
+  return {b.gather(found.values, order, axis), b.gather(found.firsts, order, 0),
+          b.gather(invert_permutation(b, order), found.inverse, 0), b.gather(found.counts, order, 0)};
 }
 
 }  // namespace kiln

@@ -29,5 +29,7 @@ struct Distinct {
 };
 
 Distinct unique(Builder& b, Value x, int64_t axis = 0);
+/// The same in ascending order, which for slices is that of a dictionary.
+Distinct sorted_unique(Builder& b, Value x, int64_t axis);
 
 }  // namespace kiln

@@ -17,8 +17,6 @@ void selu(Operation& op) {
   op.give(op.apply(Op::mul, bent, kScale));
 }
 
-Value softsign(Builder& b, Value x) { return b.apply(Op::div, {x, b.apply(Op::add, b.apply(Op::abs, {x}), 1)}); }
-
 template <Op Kind>
 void along_last_axis(Operation& op) {
   op.give(op.emit(Kind, {op.input()}, AxesAttrs{{normalize_axis(-1, op.input_rank())}}));

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "import/common/arithmetic.h"
+#include "import/common/contraction.h"
 #include "import/common/dimensions.h"
 #include "import/common/elementary.h"
 #include "import/common/fourier.h"

@@ -35,14 +35,8 @@ void lower_space_to_batch(Operation& op) {
 void lower_batch_to_space(Operation& op) {
   const Shape block = read_block(op);
   const auto [before, after] = op.margins(op.input_count() - 1, std::ssize(block), "crops");
-  if (const std::optional<Value> dilated = as_dilated_convolution(op, op.input(), block, before, after)) {
-    op.give(*dilated);
-    return;
-  }
-  Value x = batch_to_space(op, op.input(), block);
-  for (int64_t i = 0; i < std::ssize(block); ++i)
-    x = op.slice(x, i + 1, before[i], op.shape(x)[i + 1] - before[i] - after[i]);
-  op.give(x);
+  const std::optional<Value> dilated = as_dilated_convolution(op, op.input(), block, before, after);
+  op.give(dilated ? *dilated : batch_to_space(op, op.input(), block, before, after));
 }
 
 using enum Takes;

@@ -1,6 +1,7 @@
 // Matrix products, diagonals and bands.
 #include "import/common/arithmetic.h"
 #include "import/common/complex.h"
+#include "import/common/contraction.h"
 #include "import/common/dimensions.h"
 #include "import/common/einsum.h"
 #include "import/common/geometry.h"

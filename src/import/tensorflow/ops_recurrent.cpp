@@ -1,5 +1,6 @@
 // The fused cells of TensorFlow 1. They give every gate's value, so each is spelled out here.
 #include "import/common/arithmetic.h"
+#include "import/common/contraction.h"
 #include "import/common/control_flow.h"
 #include "import/common/dimensions.h"
 #include "import/common/indexing.h"

@@ -1,35 +1,16 @@
 // Reductions and running folds.
 #include <limits>
 
-#include "import/common/arithmetic.h"
-#include "import/common/dimensions.h"
 #include "import/common/elementary.h"
 #include "import/common/geometry.h"
 #include "import/common/indexing.h"
+#include "import/common/reductions.h"
 #include "import/common/scans.h"
 #include "import/common/scatter.h"
 #include "import/tensorflow/families.h"
 
 namespace kiln::tensorflow {
 namespace {
-
-template <Op Kind>
-Value fold(Builder& b, Value x, const Ints& axes) {
-  return axes.empty() ? x : b.reduce(Kind, x, axes);
-}
-
-Value mean(Builder& b, Value x, const Ints& axes) {
-  if (is_float(b.dtype(x))) return fold<Op::mean>(b, x, axes);
-  Dim count = 1;
-  for (const int64_t axis : axes) count = count * b.shape(x)[axis];
-  const Value sums = fold<Op::reduce_sum>(b, b.cast(x, DType::i64), axes);
-  return b.cast(b.apply(Op::div, {sums, scalar_of(b, count, DType::i64)}), b.dtype(x));
-}
-
-Value euclidean_norm(Builder& b, Value x, const Ints& axes) {
-  const Value sums = fold<Op::reduce_sum>(b, square(b, x), axes);
-  return b.cast(b.apply(Op::sqrt, {is_float(b.dtype(x)) ? sums : b.cast(sums, DType::f64)}), b.dtype(x));
-}
 
 template <Value (*Fold)(Builder&, Value, const Ints&)>
 void reduction(Operation& op) {
@@ -58,15 +39,6 @@ void give_scan(Operation& op, const Combiner& combine, double identity) {
 }
 
 Value multiply(Builder& b, Value x, Value y) { return b.apply(Op::mul, {x, y}); }
-
-Value log_of_sum_of_exps(Builder& b, Value x, Value y) {
-  const Value high = b.apply(Op::max, {x, y});
-  const Value low = b.apply(Op::min, {x, y});
-  // Equal infinities have no difference.
-  const Value gap =
-      b.apply(Op::select, {b.apply(Op::equal, {x, y}), b.scalar(b.dtype(x), 0), b.apply(Op::sub, {low, high})});
-  return b.apply(Op::add, {high, softplus(b, gap)});
-}
 
 constexpr Lowering kLowerings[] = {
     {"All", 2, reduction<fold<Op::reduce_min>>},

@@ -8,7 +8,6 @@
 #include "import/common/ranges.h"
 #include "import/common/selection.h"
 #include "import/tensorflow/families.h"
-#include "ir/infer.h"
 #include "support/text.h"
 
 namespace kiln::tensorflow {
@@ -72,18 +71,8 @@ void ensure_shape(Operation& op) {
 }
 
 void broadcast_args(Operation& op) {
-  Shape a = op.sizes(0, "first shape");
-  Shape b = op.sizes(1, "second shape");
-  if (a.size() < b.size()) std::swap(a, b);
-  b.insert(b.begin(), a.size() - b.size(), 1);
-  const Shape both = broadcast_shapes(a, b);
-  for (size_t axis = 0; axis < a.size(); ++axis) {
-    for (const Dim extent : {a[axis], b[axis]}) {
-      const auto distance = [&](Dim to) { return max(extent - to, to - extent); };
-      require_not_negative(op, {0 - min(distance(1), distance(both[axis]))},
-                           fmt::format("the shapes {} and {} do not broadcast", to_string(a), to_string(b)));
-    }
-  }
+  const Shape first = op.sizes(0, "first shape");
+  const Shape both = broadcast_shape(op, first, op.sizes(1, "second shape"));
   op.give(vector_of(op, both, op.dtype(op.input())));
 }
 

@@ -213,10 +213,7 @@ void space_to_batch_nd(Operator& op) {
 void batch_to_space_nd(Operator& op) {
   const Shape block = op.sizes(1, "block shape");
   const auto [before, after] = read_margins(op, 2, std::ssize(block), "crops");
-  Value x = batch_to_space(op, op.input(), block);
-  for (int64_t i = 0; i < std::ssize(block); ++i)
-    x = op.slice(x, i + 1, before[i], op.shape(x)[i + 1] - before[i] - after[i]);
-  op.set_output(x);
+  op.set_output(batch_to_space(op, op.input(), block, before, after));
 }
 
 using enum OptionsKind;

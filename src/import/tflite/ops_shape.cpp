@@ -7,7 +7,6 @@
 #include "import/common/indexing.h"
 #include "import/common/ranges.h"
 #include "import/tflite/lowerings.h"
-#include "ir/infer.h"
 #include "support/text.h"
 
 namespace kiln::tflite {
@@ -64,18 +63,8 @@ void lower_shape(Operator& op) {
 void lower_rank(Operator& op) { op.set_output(scalar_of(op, op.rank(op.input()), op.output_info().dtype())); }
 
 void broadcast_args(Operator& op) {
-  Shape a = op.sizes(0, "first shape");
-  Shape b = op.sizes(1, "second shape");
-  if (a.size() < b.size()) std::swap(a, b);
-  b.insert(b.begin(), a.size() - b.size(), 1);
-  const Shape both = broadcast_shapes(a, b);
-  const auto distance = [](Dim x, Dim y) { return max(x - y, y - x); };
-  Shape slack;
-  for (size_t axis = 0; axis < both.size(); ++axis) {
-    for (const Dim extent : {a[axis], b[axis]})
-      slack.push_back(0 - min(distance(extent, 1), distance(extent, both[axis])));
-  }
-  require_not_negative(op, slack, fmt::format("the shapes {} and {} do not broadcast", to_string(a), to_string(b)));
+  const Shape first = op.sizes(0, "first shape");
+  const Shape both = broadcast_shape(op, first, op.sizes(1, "second shape"));
   op.set_output(vector_of(op, both, op.output_info().dtype()));
 }
 
