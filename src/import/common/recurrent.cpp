@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "import/common/arithmetic.h"
 #include "import/common/control_flow.h"
 #include "import/common/dimensions.h"
 #include "import/common/geometry.h"
 #include "import/common/movement.h"
+#include "import/common/normalization.h"
 
 namespace kiln {
 namespace {
@@ -103,9 +103,7 @@ Value loop_steps(Builder& b, Value sequence, Timeline timeline, Values& state, c
 
 Value normalize(Builder& b, Value x, const LayerNorm& norm) {
   constexpr double kEpsilon = 1e-8;
-  const Value centred = b.apply(Op::sub, {x, b.reduce(Op::mean, x, {1})});
-  const Value variance = b.reduce(Op::mean, square(b, centred), {1});
-  const Value unit = b.apply(Op::mul, {centred, reciprocal_sqrt(b, b.apply(Op::add, variance, kEpsilon))});
+  const Value unit = standardize(b, x, {1}, kEpsilon).result;
   return b.apply(Op::add, {b.apply(Op::mul, {unit, norm.weights}), norm.bias});
 }
 
@@ -115,11 +113,16 @@ Value run_steps(Builder& b, Value sequence, Timeline timeline, Values& state, co
   if (b.rank(sequence) == 2) return (state = step(sequence, state))[0];
   const int64_t axis = timeline.time_major ? 0 : 1;
   const Dim length = b.shape(sequence)[axis];
+  if (length == 0) {
+    Shape nothing = b.shape(state[0]);
+    nothing.insert(nothing.begin() + axis, 0);
+    return b.filled(b.dtype(state[0]), nothing, 0);
+  }
   if (!length.is_constant() || (length.constant() > kShortSequence && !avoid_loop))
     return loop_steps(b, sequence, timeline, state, step);
 
   const int64_t steps = length.constant();
-  if (steps < 1 || steps > kMostUnrolledSteps) {
+  if (steps > kMostUnrolledSteps) {
     unsupported(
         "its sequence has {} steps, but from 1 to {} can be unrolled; give a shape in that range, and feed a "
         "longer sequence in pieces or use the dynamic executor",

@@ -4,6 +4,7 @@
 #include "import/common/contraction.h"
 #include "import/common/dimensions.h"
 #include "import/common/indexing.h"
+#include "import/common/interpolation.h"
 
 namespace kiln {
 namespace {
@@ -19,11 +20,6 @@ Value pixel_ratio(Builder& b, Dim from, Dim to, Coordinates coordinates) {
   require_not_negative(b, {from - 1, to - 1}, "cannot resize to or from nothing");
   const Dim inset = coordinates == Coordinates::align_corners ? min(to - 1, 1) : 0;
   return b.apply(Op::div, {as_float(b, from - inset), as_float(b, to - inset)});
-}
-
-/// A whole number as an index into an axis of that extent.
-Value nearest_inside(Builder& b, Value place, Dim extent) {
-  return b.apply(Op::min, {b.apply(Op::max, b.cast(place, DType::i32), 0), scalar_of(b, extent - 1, DType::i32)});
 }
 
 Value bicubic_along(Builder& b, Value image, int64_t axis, Dim extent, Coordinates coordinates) {

@@ -18,6 +18,17 @@ std::vector<Lowering> sorted_rows() {
       matrix_lowerings(),     movement_lowerings(),   reduction_lowerings(), shape_lowerings(),
 
       // Layers.
+      attention_lowerings(),
+      convolution_lowerings(),
+      detection_lowerings(),
+      fused_attention_lowerings(),
+      fused_lowerings(),
+      normalization_lowerings(),
+      pool_lowerings(),
+      recurrent_lowerings(),
+      resize_lowerings(),
+      sampling_lowerings(),
+      signal_lowerings(),
 
       // Quantisation.
 

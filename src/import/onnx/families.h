@@ -19,6 +19,17 @@ Lowerings reduction_lowerings();
 Lowerings shape_lowerings();
 
 // Layers.
+Lowerings attention_lowerings();
+Lowerings convolution_lowerings();
+Lowerings detection_lowerings();
+Lowerings fused_attention_lowerings();
+Lowerings fused_lowerings();
+Lowerings normalization_lowerings();
+Lowerings pool_lowerings();
+Lowerings recurrent_lowerings();
+Lowerings resize_lowerings();
+Lowerings sampling_lowerings();
+Lowerings signal_lowerings();
 
 // Quantisation.
 
