@@ -60,6 +60,31 @@ Val neon_dot(Val sums, Val inputs, Val weights) {
   return e.call("llvm.aarch64.neon.sdot.v4i32.v16i8", sums, {sums, inputs, weights});
 }
 
+/// Narrows two registers into one, with saturation. Each 16 bytes of the result come from those 16 of both operands.
+Val x86_pack(std::string_view instruction, Val a, Val b, DType to) {
+  const std::string intrinsic = bytes_of(a) == 64   ? fmt::format("llvm.x86.avx512.{}.512", instruction)
+                                : bytes_of(a) == 32 ? fmt::format("llvm.x86.avx2.{}", instruction)
+                                                    : fmt::format("llvm.x86.sse2.{}.128", instruction);
+  return a.emitter->call(intrinsic, reinterpret(a, to), {a, b});
+}
+
+/// Of up to four registers. The packs leave groups of four bytes out of order, and one shuffle mends that at the end.
+Val x86_saturate_to_bytes(Val x, int64_t addend, DType to) {
+  Emitter& e = *x.emitter;
+  const int width = std::min(x.lanes, static_cast<int>(integer_register_bytes(e.target()) / 4));
+  const auto words = [&](int first) {
+    const auto part = [&](int which) { return lanes_of(x, which * width % x.lanes, width); };
+    const Val packed = x86_pack("packssdw", part(first), part(first + 1), DType::i16);
+    if (addend == 0) return packed;
+    return e.call("llvm.sadd.sat", packed, {packed, e.splat(e.integer(DType::i16, addend), packed.lanes)});
+  };
+  const Val groups =
+      reinterpret(x86_pack(to == DType::u8 ? "packuswb" : "packsswb", words(0), words(2), to), DType::i32);
+  std::vector<int> order(x.lanes / 4);
+  for (int group = 0; group < std::ssize(order); ++group) order[group] = group % (width / 4) * 4 + group / (width / 4);
+  return reinterpret(e.shuffle(groups, groups, order), to);
+}
+
 Val wide(Val x) { return convert(x, DType::i64); }
 
 /// An int32 vector's even and odd lanes as int64, each in the place of its pair. From these x86 multiplies
@@ -136,6 +161,33 @@ Val add_narrow_products(Val sums, Val inputs, Val weights) {
   // Each input is paired with a zero, so the upper half of its weight does not matter.
   const Val pairs = reinterpret(convert(convert(inputs, DType::u16), DType::i32), DType::i16);
   return add_dot_products(sums, pairs, reinterpret(weights, DType::i16));
+}
+
+Val nearest_int32(Val x, bool fits) {
+  Emitter& e = *x.emitter;
+  if (x.lanes < 4) return lanes_of(nearest_int32(x.lanes == 1 ? e.splat(x, 4) : concatenate(x, x), fits), 0, x.lanes);
+  const auto instruction = [&](Val part) {
+    const Val like = reinterpret(part, DType::i32);
+    if (is_neon(part)) return e.call("llvm.aarch64.neon.fcvtns.v4i32.v4f32", like, {part});
+    if (part.lanes < 16)
+      return e.call(part.lanes == 8 ? "llvm.x86.avx.cvt.ps2dq.256" : "llvm.x86.sse2.cvtps2dq", like, {part});
+    const Val current_rounding = e.integer(DType::i32, 4);
+    return e.call("llvm.x86.avx512.mask.cvtps2dq.512", like, {part, like, e.integer(DType::i16, -1), current_rounding});
+  };
+  const Val nearest = by_register(integer_register_bytes(e.target()), instruction, x);
+  if (fits || is_neon(x)) return nearest;
+  // x86 answers with the lowest int32 whatever went wrong.
+  return select(x < 0x1p31, nearest, select(equal(x, x), nearest.like(INT32_MAX), nearest.like(0)));
+}
+
+Val saturate_to_bytes(Val x, int64_t addend, DType to) {
+  if (is_neon(x) || x.lanes < 4) {
+    const Val words = convert(min(max(x, INT16_MIN), INT16_MAX), DType::i16);
+    const auto shift = static_cast<double>(addend);
+    return convert(min(max(words, lowest_of(to) - shift), highest_of(to) - shift) + addend, to);
+  }
+  const auto pack = [&](Val registers) { return x86_saturate_to_bytes(registers, addend, to); };
+  return by_register(4 * integer_register_bytes(x.emitter->target()), pack, x);
 }
 
 Val rescale(Rounding rounding, Val x, Val multiplier, Val shift, RescaleFacts facts) {

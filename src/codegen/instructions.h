@@ -16,6 +16,12 @@ Val add_dot_products(Val sums, Val inputs, Val weights);
 /// Adds int16 `inputs` times int32 `weights`, which must fit in int16, lane by lane.
 Val add_narrow_products(Val sums, Val inputs, Val weights);
 
+/// Rounds float32 to int32, with ties to even. Unless it is known to fit, it saturates and NaN becomes 0.
+Val nearest_int32(Val x, bool fits);
+
+/// int32 `x` plus `addend`, which is from -255 to 255, saturated to int8 or uint8.
+Val saturate_to_bytes(Val x, int64_t addend, DType to);
+
 /// What is known of a rescale's operands, which saves instructions.
 struct RescaleFacts {
   int64_t highest_shift;

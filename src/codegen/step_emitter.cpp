@@ -1,6 +1,7 @@
 #include "codegen/step_emitter.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "codegen/casts.h"
 #include "codegen/instructions.h"
@@ -41,16 +42,42 @@ bool negatives_are_dropped(const Kernel& kernel, const Step& step) {
   });
 }
 
-/// Narrowing with saturation is one instruction, and a clamp after it handles twice the lanes.
+/// The end of a quantised operator: an int32 is clamped, gains a zero point, and is cast to a byte that holds it.
+std::optional<Val> clamped_bytes(const Kernel& kernel, const Step& step, const std::vector<Val>& values) {
+  const auto operand = [&](const Step* reader, int index) { return &kernel.steps[reader->arguments[index]]; };
+  const Step* source = operand(&step, 0);
+  double addend = 0;
+  if (source->op == Op::add && operand(source, 1)->kind == Step::Kind::literal) {
+    addend = operand(source, 1)->number;
+    source = operand(source, 0);
+  }
+  if (source->op == Op::cast && source->fits) source = operand(source, 0);
+  if (source->op != Op::clamp || source->dtype != DType::i32 || std::abs(addend) > UINT8_MAX) return std::nullopt;
+  const auto [low, high] = bounds_of(kernel, *source);
+  const Bounds bounds = {std::trunc(low) + addend, std::trunc(high) + addend};
+  if (bounds.low < lowest_of(step.dtype) || bounds.high > highest_of(step.dtype)) return std::nullopt;
+  return clamp(saturate_to_bytes(values[source->arguments[0]], static_cast<int64_t>(addend), step.dtype), bounds);
+}
+
 Val cast_step(const Kernel& kernel, const Step& step, const std::vector<Val>& values) {
+  if (step.fits && size_of(step.dtype) == 1) {
+    if (const std::optional<Val> bytes = clamped_bytes(kernel, step, values)) return *bytes;
+  }
   const Step& source = kernel.steps[step.arguments[0]];
+  if (source.op == Op::round && source.dtype == DType::f32 && step.dtype == DType::i32)
+    return nearest_int32(values[source.arguments[0]], step.fits);
+  // A value that is narrowed only to be widened again can stay as it was.
+  if (source.fits && kernel.steps[source.arguments[0]].dtype == step.dtype && is_integer(step.dtype))
+    return values[source.arguments[0]];
+  // Narrowing with saturation is one instruction, and a clamp after it handles twice the lanes.
   const Bounds words = {INT16_MIN, INT16_MAX};
   if (source.op == Op::clamp && source.dtype == DType::i32 && step.dtype == DType::i16) {
     const Bounds bounds = bounds_of(kernel, source);
     if (bounds.low >= words.low && bounds.high <= words.high)
       return clamp(convert(clamp(values[source.arguments[0]], words), DType::i16), bounds);
   }
-  return cast(values[step.arguments[0]], step.dtype);
+  const Val x = values[step.arguments[0]];
+  return step.fits && x.dtype == DType::f64 ? convert(x, step.dtype) : cast(x, step.dtype);
 }
 
 Val apply(const Kernel& kernel, const Step& step, const std::vector<Val>& values) {
@@ -141,20 +168,20 @@ void StepEmitter::finish_piece(const Patch& patch, Piece piece, const std::funct
 }
 
 void StepEmitter::finish(const Patch& patch) const {
-  const bool narrows = size_of(kernel_.operands[kOutputOperand].dtype) < 4;
-  for (size_t i = 0; i < patch.pieces.size(); ++i) {
-    const auto accumulator = [&](int position, size_t piece) {
-      return patch.accumulators[position * patch.pieces.size() + piece];
-    };
-    const Piece& piece = patch.pieces[i];
-    // Two whole vectors narrow into one.
-    if (narrows && i + 1 < patch.pieces.size() && patch.pieces[i + 1].count == piece.lanes) {
-      finish_piece(patch, {piece.start, 2 * piece.lanes, 2 * piece.lanes},
-                   [&](int position) { return concatenate(accumulator(position, i), accumulator(position, i + 1)); });
-      ++i;
-    } else {
-      finish_piece(patch, piece, [&](int position) { return accumulator(position, i); });
-    }
+  const std::vector<Piece>& pieces = patch.pieces;
+  const std::function<Val(size_t, size_t)> joined = [&](size_t first, size_t count) {
+    if (count == 1) return patch.accumulators[first];
+    return concatenate(joined(first, count / 2), joined(first + count / 2, count / 2));
+  };
+  const auto most = static_cast<size_t>(std::max<int64_t>(4 / size_of(kernel_.operands[kOutputOperand].dtype), 1));
+  for (size_t i = 0; i < pieces.size();) {
+    // Two or four whole vectors narrow into one.
+    size_t count = most;
+    while (count > 1 && (i + count > pieces.size() || pieces[i + count - 1].count != pieces[i].lanes)) count /= 2;
+    const int lanes = static_cast<int>(count) * pieces[i].lanes;
+    finish_piece(patch, count > 1 ? Piece{pieces[i].start, lanes, lanes} : pieces[i],
+                 [&](int position) { return joined(position * pieces.size() + i, count); });
+    i += count;
   }
 }
 

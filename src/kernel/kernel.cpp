@@ -27,7 +27,7 @@ std::string to_string(const Step& step) {
       step.op == Op::rescale
           ? fmt::format("[{} {}]", enum_names(step.rounding)[static_cast<size_t>(step.rounding)], step.highest_shift)
           : "";
-  return fmt::format("{}{}({}):{}", name_of(step.op), variant, arguments, dtype);
+  return fmt::format("{}{}{}({}):{}", name_of(step.op), variant, step.fits ? "[fits]" : "", arguments, dtype);
 }
 
 std::string to_string(const WindowAxis& axis) {

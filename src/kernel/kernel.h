@@ -40,6 +40,7 @@ struct Step {
   Op op = Op::constant;
   Rounding rounding = Rounding::twice;
   int highest_shift = 30;  ///< Of a rescale. If it is below 30, all shifts are known to be valid.
+  bool fits = false;       ///< Of a cast to an integer: no value wraps, saturates or is NaN.
   double number = 0;
   int operand = 0;
   Dim stride = 0;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "plan/value_range.h"
+
 namespace kiln {
 namespace {
 
@@ -86,6 +88,7 @@ class EpilogueBuilder {
       step.rounding = node.attrs<RescaleAttrs>().rounding;
       step.highest_shift = classify_shifts(graph_.constant(node.inputs[2]));
     }
+    if (node.op == Op::cast) step.fits = always_fits(graph_, node.inputs[0], dtype);
     if (node.op == Op::clamp) {
       step.arguments.push_back(literal(dtype, node.attrs<ClampAttrs>().low));
       step.arguments.push_back(literal(dtype, node.attrs<ClampAttrs>().high));

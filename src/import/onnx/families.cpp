@@ -31,6 +31,8 @@ std::vector<Lowering> sorted_rows() {
       signal_lowerings(),
 
       // Quantisation.
+      quantization_lowerings(),
+      microsoft_quantization_lowerings(),
 
   };
   std::vector<Lowering> all;

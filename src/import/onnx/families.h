@@ -32,5 +32,7 @@ Lowerings sampling_lowerings();
 Lowerings signal_lowerings();
 
 // Quantisation.
+Lowerings quantization_lowerings();
+Lowerings microsoft_quantization_lowerings();
 
 }  // namespace kiln::onnx

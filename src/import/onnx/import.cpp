@@ -2,6 +2,7 @@
 
 #include "import/common/input_shapes.h"
 #include "import/onnx/element_types.h"
+#include "import/onnx/fuse_quantized.h"
 #include "import/onnx/lowerings.h"
 #include "import/onnx/tensors.h"
 #include "support/text.h"
@@ -61,6 +62,7 @@ Imported import_model(ModelProto model, const ImportOptions& options) {
     function.outputs.push_back({output.name});
   }
   function.body.set_outputs(outputs);
+  function.body = fuse_quantized(function.body);
   result.module.functions.push_back(std::move(function));
   return result;
 }
