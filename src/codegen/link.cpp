@@ -39,20 +39,31 @@ void add_user_files(std::span<const UserFile> files, LibraryKind kind, std::vect
   }
 }
 
-Bytes make_archive(const Bytes& object, const std::string& member_name) {
+/// An archive of one member, whose symbols are those of `object` and whose contents are `pieces`.
+std::vector<Bytes> make_archive(const Bytes& object, std::vector<Bytes> pieces, const std::string& member_name) {
   std::vector<llvm::NewArchiveMember> members;
   members.emplace_back(llvm::MemoryBufferRef(object.text(), member_name));
   auto archive =
       llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NormalSymtab, llvm::object::Archive::K_GNU,
                                  /*Deterministic=*/true, /*Thin=*/false);
   if (!archive) internal_error(llvm::toString(archive.takeError()).c_str());
-  return Bytes::copy_of((*archive)->getBufferStart(), (*archive)->getBufferSize());
+  // An ELF object's size is even, so nothing follows it. The member's header ends in its size and two more bytes.
+  constexpr size_t kSizeDigits = 10;
+  std::string start((*archive)->getBufferStart(), (*archive)->getBufferSize() - object.size());
+  size_t size = 0;
+  for (const Bytes& piece : pieces) size += piece.size();
+  const std::string digits = fmt::format("{:<{}}", size, kSizeDigits);
+  require(digits.size() == kSizeDigits, "the weights are too large for an archive; make a .so or a .o");
+  start.replace(start.size() - kSizeDigits - 2, kSizeDigits, digits);
+  pieces.insert(pieces.begin(), Bytes::copy_of(start.data(), start.size()));
+  return pieces;
 }
 
 }  // namespace
 
-Bytes link_library(const Plan& plan, const Interface& interface, std::span<const std::string> kernel_objects,
-                   const Bytes& weights, std::span<const UserFile> user_files, const std::string& file_name) {
+std::vector<Bytes> link_library(const Plan& plan, const Interface& interface,
+                                std::span<const std::string> kernel_objects, const Bytes& weights,
+                                std::span<const UserFile> user_files, const std::string& file_name) {
   const Arch arch = plan.target.arch;
   const TemporaryDirectory folder;
   std::vector<std::string> arguments = {"-o", folder / "linked"};
@@ -61,7 +72,7 @@ Bytes link_library(const Plan& plan, const Interface& interface, std::span<const
   };
   add_input("descriptor.o", compile_descriptor(plan, interface));
   for (size_t i = 0; i < kernel_objects.size(); ++i) add_input(fmt::format("kernel{}.o", i), kernel_objects[i]);
-  write_weights_object(arguments.emplace_back(folder / "weights.o"), arch, interface.weights_symbol(), weights);
+  add_input("weights.o", weights_object(arch, interface.weights_symbol(), weights.size()));
   add_user_files(user_files, interface.kind, arguments);
 
   if (interface.kind == LibraryKind::shared) {
@@ -71,6 +82,8 @@ Bytes link_library(const Plan& plan, const Interface& interface, std::span<const
     if (!std::ranges::all_of(user_files, &UserFile::is_shared)) add_stub("libm.so");
     add_stub("libpthread.so");
     add_stub("libc.so");
+    arguments.emplace_back("-T");
+    add_input("weights.ld", kWeightsScript);
     // The user's functions, and whatever they call, may be left for the loader to find.
     if (user_functions(plan).empty()) arguments.emplace_back("-zdefs");
     const char* page_size = arch == Arch::x86_64 ? "-zmax-page-size=16384" : "-zmax-page-size=65536";
@@ -81,7 +94,8 @@ Bytes link_library(const Plan& plan, const Interface& interface, std::span<const
   }
   run_linker(arguments, user_files.empty() ? "check that TMPDIR has room" : "check the files of your custom operators");
   const Bytes linked = read_file(folder / "linked");
-  return interface.kind == LibraryKind::archive ? make_archive(linked, interface.prefix + ".o") : linked;
+  std::vector<Bytes> pieces = fill_in_weights(linked, weights);
+  return interface.kind == LibraryKind::archive ? make_archive(linked, pieces, interface.prefix + ".o") : pieces;
 }
 
 }  // namespace kiln::codegen

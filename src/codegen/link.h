@@ -5,9 +5,10 @@
 
 namespace kiln::codegen {
 
-/// Links a library in this process and returns the file's contents. `kernel_objects` are those of the plan's
-/// kernels. `file_name` is what a shared library calls itself.
-Bytes link_library(const Plan& plan, const Interface& interface, std::span<const std::string> kernel_objects,
-                   const Bytes& weights, std::span<const UserFile> user_files, const std::string& file_name);
+/// Links a library in this process and returns the file's contents in pieces. `kernel_objects` are those of the
+/// plan's kernels. `file_name` is what a shared library calls itself.
+std::vector<Bytes> link_library(const Plan& plan, const Interface& interface,
+                                std::span<const std::string> kernel_objects, const Bytes& weights,
+                                std::span<const UserFile> user_files, const std::string& file_name);
 
 }  // namespace kiln::codegen

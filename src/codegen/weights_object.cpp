@@ -2,8 +2,12 @@
 
 #include <elf.h>
 
+#include <algorithm>
 #include <array>
+#include <cstring>
+#include <optional>
 
+#include "support/error.h"
 #include "support/integers.h"
 #include "target/target.h"
 
@@ -21,9 +25,27 @@ struct Tables {
   std::array<Elf64_Sym, 2> symbols;
 };
 
+/// Changes each of the `count` records that start at `offset`.
+template <class Record, class Change>
+void edit_records(std::vector<std::byte>& file, size_t offset, size_t count, const Change& change) {
+  for (size_t i = 0; i < count; ++i) {
+    Record record;
+    std::byte* place = file.data() + offset + i * sizeof record;
+    std::memcpy(&record, place, sizeof record);
+    change(record);
+    std::memcpy(place, &record, sizeof record);
+  }
+}
+
+bool is_room(const Elf64_Shdr& section) {
+  return section.sh_type == SHT_NOBITS && (section.sh_flags & (SHF_ALLOC | SHF_WRITE)) == SHF_ALLOC;
+}
+
+Bytes zeros(size_t count) { return Bytes(std::vector<std::byte>(count)); }
+
 }  // namespace
 
-void write_weights_object(const Path& path, Arch arch, std::string_view symbol, const Bytes& weights) {
+std::string weights_object(Arch arch, std::string_view symbol, size_t size) {
   std::string names(1, '\0');
   const auto name = [&](std::string_view text) {
     const auto offset = static_cast<uint32_t>(names.size());
@@ -46,16 +68,16 @@ void write_weights_object(const Path& path, Arch arch, std::string_view symbol, 
                    sizeof(Elf64_Shdr),
                    kSectionCount,
                    kNames};
-  tables.symbols[1] = {name(symbol), ELF64_ST_INFO(STB_GLOBAL, STT_OBJECT), STV_HIDDEN, kWeights, 0, weights.size()};
+  tables.symbols[1] = {name(symbol), ELF64_ST_INFO(STB_GLOBAL, STT_OBJECT), STV_HIDDEN, kWeights, 0, size};
 
   const bool large = arch == Arch::x86_64;
   auto& sections = tables.sections;
-  sections[kWeights] = {name(large ? ".lrodata" : ".rodata"),
-                        SHT_PROGBITS,
+  sections[kWeights] = {name(large ? ".lrodata.kiln_weights" : ".rodata.kiln_weights"),
+                        SHT_NOBITS,
                         SHF_ALLOC | (large ? kLargeSectionOnX86 : 0),
                         0,
                         0,
-                        weights.size(),
+                        size,
                         0,
                         0,
                         kCacheLine,
@@ -67,15 +89,43 @@ void write_weights_object(const Path& path, Arch arch, std::string_view symbol, 
   sections[kStackNote] = {name(".note.GNU-stack"), SHT_PROGBITS, 0, 0, 0, 0, 0, 0, 1, 0};
   sections[kNames] = {name(".strtab"), SHT_STRTAB, 0, 0, sizeof tables, 0, 0, 0, 1, 0};
 
-  sections[kWeights].sh_offset = round_up(static_cast<int64_t>(sizeof tables + names.size()), kCacheLine);
-  names.resize(sections[kWeights].sh_offset - sizeof tables);
   sections[kNames].sh_size = names.size();
+  return std::string(reinterpret_cast<const char*>(&tables), sizeof tables) + names;
+}
 
-  PendingFile file(path);
-  file.write({reinterpret_cast<const char*>(&tables), sizeof tables});
-  file.write(names);
-  file.write(weights.text());
-  file.commit();
+std::vector<Bytes> fill_in_weights(const Bytes& linked, const Bytes& weights) {
+  std::vector<std::byte> file(linked.data(), linked.data() + linked.size());
+  Elf64_Ehdr header;
+  std::memcpy(&header, file.data(), sizeof header);
+  std::optional<Elf64_Shdr> room;
+  edit_records<Elf64_Shdr>(file, header.e_shoff, header.e_shnum, [&](const Elf64_Shdr& section) {
+    if (is_room(section)) room = section;
+  });
+  if (!room || room->sh_size != weights.size()) {
+    if (weights.size() != 0) internal_error("the linker left no room for the weights");
+    return {linked};
+  }
+
+  // All that follows the cut moves by whole cache lines, and so stays aligned.
+  const size_t cut = room->sh_offset;
+  const auto start = static_cast<size_t>(round_up(static_cast<int64_t>(cut), kCacheLine));
+  const auto growth = static_cast<size_t>(round_up(static_cast<int64_t>(start - cut + weights.size()), kCacheLine));
+  edit_records<Elf64_Shdr>(file, header.e_shoff, header.e_shnum, [&](Elf64_Shdr& section) {
+    if (is_room(section)) {
+      section.sh_type = SHT_PROGBITS;
+      section.sh_offset = start;
+    } else if (section.sh_offset >= cut && section.sh_type != SHT_NOBITS) {
+      section.sh_offset += growth;
+    }
+  });
+  edit_records<Elf64_Phdr>(file, header.e_phoff, header.e_phnum, [&](Elf64_Phdr& segment) {
+    if (segment.p_type != PT_LOAD || segment.p_vaddr + segment.p_memsz <= room->sh_addr) return;
+    if (segment.p_vaddr != room->sh_addr || segment.p_offset != start) internal_error("the weights share a segment");
+    segment.p_filesz = segment.p_memsz;
+  });
+  edit_records<Elf64_Ehdr>(file, 0, 1, [&](Elf64_Ehdr& own) { own.e_shoff += growth; });
+  return {Bytes::copy_of(file.data(), cut), zeros(start - cut), weights, zeros(growth - (start - cut) - weights.size()),
+          Bytes::copy_of(file.data() + cut, file.size() - cut)};
 }
 
 }  // namespace kiln::codegen

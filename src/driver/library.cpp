@@ -79,8 +79,9 @@ Path Library::save(const Path& path, std::string prefix) const {
           header_path.string());
   PendingFile library(path);
   PendingFile header(header_path);
-  library.write(
-      codegen::link_library(plan_, interface, kernel_objects_, weights_, user_files_, path.filename()).text());
+  for (const Bytes& piece :
+       codegen::link_library(plan_, interface, kernel_objects_, weights_, user_files_, path.filename()))
+    library.write(piece.text());
   if (interface.kind == LibraryKind::shared) library.make_executable();
   header.write(codegen::c_header(plan_, interface));
   header.commit();

@@ -206,7 +206,11 @@ def test_matmul_n_bits():
         g.node(
             "MatMulNBits",
             *[x, integers(u8, (5, 3, 2 * bits)), scales((5, 3)), zero_points, None, reals(5)],
-            domain=MICROSOFT, K=40, N=5, bits=bits, block_size=16,
+            domain=MICROSOFT,
+            K=40,
+            N=5,
+            bits=bits,
+            block_size=16,
         )
         for bits, zero_points in [(4, None), (4, integers(u8, (5, 2))), (4, reals((5, 3))), (8, integers(u8, (5, 3)))]
     ]

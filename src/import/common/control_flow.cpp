@@ -24,22 +24,6 @@ Value as_known_inside(const Graph& outer, Value value, Builder& inner, Value inp
   return any_known ? inner.reshape(inner.concat(parts, 0), type.shape) : input;
 }
 
-/// The region's inputs have the types of `changing`, and then are the values of `fixed`.
-Graph trace(Builder& outer, const std::vector<Type>& changing, const Values& fixed, const RegionBody& body) {
-  Graph region = outer.graph().new_region();
-  for (const Type& type : changing) region.add_input(type);
-  for (const Value value : fixed) region.add_input(outer.type(value));
-  Builder inner(region);
-  inner.set_provenance(outer.provenance());
-  Values arguments = region.inputs();
-  for (size_t i = 0; i < fixed.size(); ++i) {
-    Value& argument = arguments[changing.size() + i];
-    argument = as_known_inside(outer.graph(), fixed[i], inner, argument);
-  }
-  region.set_outputs(body(inner, arguments));
-  return region;
-}
-
 Value as_condition(Builder& b, Value value) {
   require(b.dtype(value) == DType::boolean, "the condition must be boolean, not {}", to_string(b.type(value)));
   return b.reshape(value, {});
@@ -68,13 +52,45 @@ bool open_empty_axes(Graph& graph, std::vector<Type>& types) {
 
 }  // namespace
 
+Graph trace_region(Builder& outer, const std::vector<Type>& changing, const Values& fixed, const RegionBody& body) {
+  Graph region = outer.graph().new_region();
+  for (const Type& type : changing) region.add_input(type);
+  for (const Value value : fixed) region.add_input(outer.type(value));
+  Builder inner(region);
+  inner.set_provenance(outer.provenance());
+  Values arguments = region.inputs();
+  for (size_t i = 0; i < fixed.size(); ++i) {
+    Value& argument = arguments[changing.size() + i];
+    argument = as_known_inside(outer.graph(), fixed[i], inner, argument);
+  }
+  region.set_outputs(body(inner, arguments));
+  return region;
+}
+
+Symbols symbols_bound_within(const Graph& region) {
+  Symbols symbols;
+  for (const Node& node : region.nodes()) symbols.merge(symbols_bound_by(region, node));
+  return symbols;
+}
+
+Symbols symbols_of_one_pass(const Graph& body, const std::vector<Type>& initial) {
+  Symbols symbols = symbols_bound_within(body);
+  for (size_t i = 0; i < initial.size(); ++i) {
+    const Shape& shape = body.type(body.inputs()[i]).shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis] != initial[i].shape[axis]) shape[axis].collect_symbols(symbols);
+    }
+  }
+  return symbols;
+}
+
 Values branch(Builder& b, Value condition, const Values& arguments, const RegionBody& if_true,
               const RegionBody& if_false) {
   condition = as_condition(b, condition);
   if (const std::optional<Tensor> known = evaluate_constant(b.graph(), condition))
     return (known->integer(0) != 0 ? if_true : if_false)(b, arguments);
   std::vector<Graph> regions;
-  for (const RegionBody* body : {&if_true, &if_false}) regions.push_back(trace(b, {}, arguments, *body));
+  for (const RegionBody* body : {&if_true, &if_false}) regions.push_back(trace_region(b, {}, arguments, *body));
   std::vector<Type> results = regions[0].types(regions[0].outputs());
   const std::vector<Type> others = regions[1].types(regions[1].outputs());
   require(results.size() == others.size(), "the branches give {} and {} results", results.size(), others.size());
@@ -102,7 +118,7 @@ Values loop(Builder& b, const Values& carried, const Values& fixed, const Region
   std::vector<Graph> regions(2);
   for (bool settled = false; !settled;) {
     try {
-      regions[1] = trace(b, types, fixed, body);
+      regions[1] = trace_region(b, types, fixed, body);
     } catch (const Error&) {
       // A value that starts empty is there to grow, and the body may hold a branch that reads it once it has.
       if (!open_empty_axes(b.graph(), types)) throw;
@@ -125,7 +141,7 @@ Values loop(Builder& b, const Values& carried, const Values& fixed, const Region
   Values outputs = regions[1].outputs();
   outputs.insert(outputs.end(), regions[1].inputs().begin() + std::ssize(carried), regions[1].inputs().end());
   regions[1].set_outputs(outputs);
-  regions[0] = trace(b, types, fixed, [&](Builder& inner, const Values& arguments) {
+  regions[0] = trace_region(b, types, fixed, [&](Builder& inner, const Values& arguments) {
     const Values results = condition(inner, arguments);
     require(results.size() == 1, "the loop's condition gives {} results, not one", results.size());
     return Values{as_condition(inner, results[0])};

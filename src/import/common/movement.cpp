@@ -136,6 +136,13 @@ Value strided_slice(Builder& b, Value x, const StridedSlice& slice) {
   return b.reshape(x, result);
 }
 
+Value move_axis(Builder& b, Value x, int64_t from, int64_t to) {
+  Ints axes = iota(b.rank(x));
+  axes.erase(axes.begin() + from);
+  axes.insert(axes.begin() + to, from);
+  return b.transpose(x, axes);
+}
+
 Value tile(Builder& b, Value x, const Shape& multiples) {
   require(std::ssize(multiples) == b.rank(x), "tiling needs one multiple for each of the {} axes", b.rank(x));
   Shape once;

@@ -27,6 +27,9 @@ Value slice_axis(Builder& b, Value x, int64_t axis, std::optional<Dim> begin, st
 /// The part at an index that counts from the end if it is negative. The axis stays.
 Value slice_at(Builder& b, Value x, int64_t axis, Dim index);
 
+/// The other axes keep their order.
+Value move_axis(Builder& b, Value x, int64_t from, int64_t to);
+
 Value tile(Builder& b, Value x, const Shape& multiples);
 Value stack(Builder& b, Values parts, int64_t axis);
 

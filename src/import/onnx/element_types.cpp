@@ -1,5 +1,6 @@
 #include "import/onnx/element_types.h"
 
+#include <algorithm>
 #include <array>
 
 #include "support/error.h"
@@ -22,6 +23,8 @@ std::string element_type_name(int64_t element_type) {
 }
 
 std::optional<DType> find_dtype(int64_t element_type) { return parse_dtype(element_type_name(element_type)); }
+
+int64_t to_element_type(DType dtype) { return std::ranges::find(kNames, name_of(dtype)) - kNames.begin(); }
 
 DType to_dtype(int64_t element_type) {
   if (const std::optional<DType> dtype = find_dtype(element_type)) return *dtype;

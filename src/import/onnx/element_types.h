@@ -13,6 +13,7 @@ namespace kiln::onnx {
 std::optional<DType> find_dtype(int64_t element_type);
 /// Throws Unsupported, naming the type, where `find_dtype` is empty.
 DType to_dtype(int64_t element_type);
+int64_t to_element_type(DType dtype);
 std::string element_type_name(int64_t element_type);
 
 }  // namespace kiln::onnx

@@ -5,6 +5,6 @@
 
 namespace kiln::onnx {
 
-Imported import_model(ModelProto model, const ImportOptions& options);
+Imported import_model(const ModelProto& model, const ImportOptions& options);
 
 }  // namespace kiln::onnx

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "import/onnx/lowerings.h"
 #include "support/text.h"
 
 namespace kiln::onnx {
@@ -24,12 +25,20 @@ constexpr Refusal kRefusals[] = {
 
 std::span<const Refusal> all_refusals() { return kRefusals; }
 
-const Refusal* find_refusal(std::string_view domain, std::string_view op) {
+void refuse_operator(std::string_view domain, std::string_view op) {
   for (const Refusal& refusal : kRefusals) {
-    if (refusal.domain != domain) continue;
-    if (refusal.operators.empty() || std::ranges::count(split(refusal.operators, " "), op) > 0) return &refusal;
+    if (refusal.domain == domain &&
+        (refusal.operators.empty() || std::ranges::count(split(refusal.operators, " "), op) > 0))
+      unsupported("{}; {}", refusal.reason, refusal.remedy);
   }
-  return nullptr;
+  constexpr std::string_view kRemedy = "export the model without it, or cut it off with --inputs or --outputs";
+  if (std::ranges::count(all_lowerings(), domain, &Lowering::domain) == 0)
+    unsupported("its domain {} is not known, and the model does not define the operator; {}", quote(domain), kRemedy);
+  unsupported("this operator is not supported; {}", kRemedy);
+}
+
+void check_opset(std::string_view domain, int64_t opset) {
+  require(opset > 0, "the model imports no opset for its domain {}; export the model again", quote(domain));
 }
 
 }  // namespace kiln::onnx

@@ -1,6 +1,7 @@
 // Why some of ONNX's operators have no lowering.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string_view>
 
@@ -14,7 +15,9 @@ struct Refusal {
 };
 
 std::span<const Refusal> all_refusals();
-/// Null if the table does not name this operator.
-const Refusal* find_refusal(std::string_view domain, std::string_view op);
+/// Throws Unsupported, with the reason why this operator has no lowering.
+[[noreturn]] void refuse_operator(std::string_view domain, std::string_view op);
+/// Throws unless operators of this version of their domain are understood.
+void check_opset(std::string_view domain, int64_t opset);
 
 }  // namespace kiln::onnx

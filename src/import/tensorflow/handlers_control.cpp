@@ -28,12 +28,6 @@ Value truth_of(Builder& b, const Item& item) {
   return b.apply(Op::equal, b.apply(Op::equal, x, 0), 0);
 }
 
-Symbols bound_within(const Graph& region) {
-  Symbols symbols;
-  for (const Node& node : region.nodes()) symbols.merge(symbols_bound_by(region, node));
-  return symbols;
-}
-
 Items pick(const Items& items, const Ports& positions) {
   Items picked;
   for (const int64_t position : positions) {
@@ -64,7 +58,7 @@ Items choose(Builder& b, Value condition, const Items& arguments, const Path& if
     return [&](Builder& inner, const Values& values) {
       const Items results = path(inner, with_values(arguments, values));
       if (common) return values_of(convert_items(inner, results, *common));
-      const Items forms = forms_without(inner, results, bound_within(inner.graph()));
+      const Items forms = forms_without(inner, results, symbols_bound_within(inner.graph()));
       if (first) {
         common = common_forms(*first, forms);
         if (!have_forms(*first, *common) || !have_forms(forms, *common)) throw FormsWidened();
@@ -190,7 +184,7 @@ class LoopTranslator {
     } catch (const Error&) {
       return;  // There may never be a first pass. If the fault is in every pass, tracing meets it again.
     }
-    first = forms_without(b, first, bound_within(scratch));
+    first = forms_without(b, first, symbols_bound_within(scratch));
     for (size_t i = 0; i < first.size(); ++i) {
       if (!is_blank_list(carried_[i]) || !std::holds_alternative<TensorList>(first[i])) continue;
       carried_[i] = convert_items(site_, {carried_[i]}, common_forms({carried_[i]}, {first[i]}))[0];
@@ -207,21 +201,10 @@ class LoopTranslator {
   Values step(Builder& b, const Values& values) {
     const Items next = pass(b, with_values(joined(carried_, fixed_), values));
     const Items initial = forms_without(site_, carried_, {});
-    common_ = common_forms(initial, forms_without(b, next, symbols_of_one_pass(b.graph())));
+    common_ = common_forms(
+        initial, forms_without(b, next, symbols_of_one_pass(b.graph(), site_.graph().types(values_of(carried_)))));
     if (!have_forms(initial, common_)) throw FormsWidened();
     return values_of(convert_items(b, next, common_));
-  }
-
-  Symbols symbols_of_one_pass(const Graph& region) const {
-    Symbols symbols = bound_within(region);
-    const Values initial = values_of(carried_);
-    for (size_t i = 0; i < initial.size(); ++i) {
-      const Shape& shape = region.type(region.inputs()[i]).shape;
-      for (size_t axis = 0; axis < shape.size(); ++axis) {
-        if (shape[axis] != site_.shape(initial[i])[axis]) shape[axis].collect_symbols(symbols);
-      }
-    }
-    return symbols;
   }
 
   Site& site_;

@@ -1,0 +1,27 @@
+// Which nodes of a graph are needed, in what order, and what they read from outside it.
+#pragma once
+
+#include <set>
+
+#include "import/onnx/model.h"
+
+namespace kiln::onnx {
+
+struct Schedule {
+  /// Each comes after those that it reads, and otherwise keeps its place in the file.
+  std::vector<const NodeProto*> nodes;
+  /// The names that are read, but defined neither by one of those nodes nor by an initialiser.
+  std::set<std::string> free_names;
+};
+
+/// What computes `outputs`. The search stops at the names `given`. Throws on a cycle or a name that is defined twice.
+Schedule schedule(const GraphProto& graph, const Names& outputs, const Names& given);
+
+Names names_of(const std::vector<ValueInfoProto>& infos);
+std::vector<const GraphProto*> subgraphs_of(const NodeProto& node);
+/// The names that a node's subgraphs read from the graph around them.
+Names captures_of(const NodeProto& node);
+/// What the graph states about a name. Null if nothing.
+const TypeProto* find_declared_type(const GraphProto& graph, const std::string& name);
+
+}  // namespace kiln::onnx
