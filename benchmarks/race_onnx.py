@@ -195,10 +195,11 @@ def race(name: str, target: str, seconds: float) -> list[Result]:
 
 def format_row(result: Result) -> str:
     peer_error = "" if result.peer_error is None else f"{result.peer_error:.2e}"
+    cost = result.cost
     return (
-        f"{result.model:<27} {result.peer_ms:8.3f} {result.tensorkiln_ms:8.3f} {result.ratio:6.2f}x {result.error:9.2e} "
-        f"{peer_error:>9} {result.cost.compile_s:6.2f} s {result.cost.compile_mb:5.0f} of {result.cost.allowed_mb:4.0f} MB"
-        f"  {', '.join(result.misses)}"
+        f"{result.model:<27} {result.peer_ms:8.3f} {result.tensorkiln_ms:8.3f} {result.ratio:6.2f}x "
+        f"{result.error:9.2e} {peer_error:>9} {cost.compile_s:6.2f} s "
+        f"{cost.compile_mb:5.0f} of {cost.allowed_mb:4.0f} MB  {', '.join(result.misses)}"
     ).rstrip()
 
 

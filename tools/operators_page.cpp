@@ -3,6 +3,9 @@
 #include <map>
 #include <set>
 
+#include "import/onnx/handlers.h"
+#include "import/onnx/lowerings.h"
+#include "import/onnx/refusals.h"
 #include "import/tensorflow/handlers.h"
 #include "import/tensorflow/lowerings.h"
 #include "import/tensorflow/refusals.h"
@@ -18,7 +21,8 @@ constexpr std::string_view kHeading = R"(# Operators
 
 <!-- Written by `./dev docs` from the tables in src/import. -->
 
-This page lists the operators of [TFLite](#tflite-operators) and of [TensorFlow](#tensorflow-operators).
+This page lists the operators of [TFLite](#tflite-operators), [TensorFlow](#tensorflow-operators) and
+[ONNX](#onnx-operators).
 `kiln check MODEL` lists every node of a model that does not compile, with the reason and a remedy.
 [Numerics](numerics.md) says how close the results are.
 
@@ -27,6 +31,17 @@ This page lists the operators of [TFLite](#tflite-operators) and of [TensorFlow]
 std::string capitalized(std::string_view text) { return to_upper(text.substr(0, 1)) + std::string(text.substr(1)); }
 
 std::string as_code(std::string_view name) { return fmt::format("`{}`", name); }
+
+/// From an operator's name to whether it gets an asterisk.
+using MarkedNames = std::map<std::string_view, bool>;
+
+std::string rows_by_initial(const MarkedNames& names) {
+  std::map<char, std::vector<std::string>> groups;
+  for (const auto& [name, is_marked] : names) groups[name.front()].push_back(as_code(name) + (is_marked ? "\\*" : ""));
+  std::string rows;
+  for (const auto& [initial, group] : groups) rows += fmt::format("| {} | {} |\n", initial, join(group, ", "));
+  return rows;
+}
 
 template <class Refusal>
 std::string refused_row(const auto& names, const Refusal& refusal) {
@@ -158,22 +173,11 @@ of these. An operator that is not on this page is refused too.
 |---|---|---|
 {refused})";
 
-/// From an operator's name to whether it takes complex operands.
-using Names = std::map<std::string_view, bool>;
-
-std::string rows_by_initial(const Names& names) {
-  std::map<char, std::vector<std::string>> groups;
-  for (const auto& [name, is_marked] : names) groups[name.front()].push_back(as_code(name) + (is_marked ? "\\*" : ""));
-  std::string rows;
-  for (const auto& [initial, group] : groups) rows += fmt::format("| {} | {} |\n", initial, join(group, ", "));
-  return rows;
-}
-
 std::string page() {
-  Names plain;
+  MarkedNames plain;
   for (const Lowering& row : all_lowerings())
     plain[row.name] |= row.takes == Takes::anything || row.takes == Takes::complex;
-  Names core;
+  MarkedNames core;
   for (const std::string_view name : core_operators()) core[name] = false;
   std::string refused;
   for (const Refusal& refusal : all_refusals()) refused += refused_row(split(refusal.operators, " "), refusal);
@@ -184,9 +188,50 @@ std::string page() {
 }  // namespace
 }  // namespace kiln::tensorflow
 
+namespace kiln::onnx {
+namespace {
+
+constexpr std::string_view kPage = R"(
+# ONNX operators
+
+[ONNX](onnx.md) says how models are read, and which limits apply.
+
+| | Operators |
+|---|---|
+{standard}
+## Operators of `com.microsoft`
+
+| | Operators |
+|---|---|
+{microsoft}
+## Refused ONNX operators
+
+Nodes that the chosen outputs do not need are never refused. An operator that is not on this page is refused too, unless
+the model defines it as a function.
+
+| Operators or domain | Reason | Remedy |
+|---|---|---|
+{refused})";
+
+std::string page() {
+  std::map<std::string_view, MarkedNames> by_domain;
+  for (const Lowering& row : all_lowerings()) by_domain[row.domain][row.name] = false;
+  for (const std::span<const Handler> family : {control_handlers(), sequence_handlers()}) {
+    for (const Handler& handler : family) by_domain[""][handler.name] = false;
+  }
+  std::string refused;
+  for (const Refusal& refusal : all_refusals())
+    refused += refused_row(split(refusal.operators.empty() ? refusal.domain : refusal.operators, " "), refusal);
+  return fmt::format(fmt::runtime(kPage), fmt::arg("standard", rows_by_initial(by_domain[""])),
+                     fmt::arg("microsoft", rows_by_initial(by_domain[kMicrosoft])), fmt::arg("refused", refused));
+}
+
+}  // namespace
+}  // namespace kiln::onnx
+
 int main() {
   try {
-    std::cout << kiln::kHeading << kiln::tflite::page() << kiln::tensorflow::page();
+    std::cout << kiln::kHeading << kiln::tflite::page() << kiln::tensorflow::page() << kiln::onnx::page();
     return 0;
   } catch (const std::exception& error) {
     std::cerr << "operators_page: " << error.what() << '\n';

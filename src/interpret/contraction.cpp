@@ -1,7 +1,9 @@
+#include <array>
 #include <numeric>
 
 #include "interpret/primitives.h"
 #include "interpret/windows.h"
+#include "support/parallel.h"
 
 namespace kiln {
 namespace {
@@ -30,15 +32,26 @@ Tensor convolve(const Node& node, const Tensor& image, const Tensor& filter, con
   const int64_t taps = product(window.size);
 
   TensorBuffer output(result.dtype, result.extents());
-  int64_t out = 0;
-  for_each_index(output.extents(), [&](const Ints& index) {
-    const int64_t channel = index[3];
-    double sum = 0;
-    for_each_tap(node, image.extents(), index, [&](int64_t tap, int64_t pixel) {
-      const double* x = pixels.data() + (pixel * window.groups + channel / filters_per_group) * depth;
-      sum = std::transform_reduce(x, x + depth, weights.data() + (channel * taps + tap) * depth, sum);
+  const int64_t channels = output.extents()[3];
+  // A few filters at a time stay in the cache while the image passes.
+  constexpr int64_t kFilters = 16;
+  parallel_for(ceil_div(channels, kFilters), [&](size_t part) {
+    const int64_t first = static_cast<int64_t>(part) * kFilters;
+    int64_t place = 0;
+    for_each_index(std::span(output.extents()).first(3), [&](const Ints& index) {
+      std::array<double, kFilters> sums{};
+      const int64_t end = std::min(first + kFilters, channels);
+      for_each_tap(node, image.extents(), index, [&](int64_t tap, int64_t pixel) {
+        for (int64_t channel = first; channel < end; ++channel) {
+          const double* x = pixels.data() + (pixel * window.groups + channel / filters_per_group) * depth;
+          sums[channel - first] +=
+              std::transform_reduce(x, x + depth, weights.data() + (channel * taps + tap) * depth, 0.0);
+        }
+      });
+      for (int64_t channel = first; channel < end; ++channel)
+        set_sum(output, place * channels + channel, sums[channel - first]);
+      ++place;
     });
-    set_sum(output, out++, sum);
   });
   return std::move(output).finish();
 }

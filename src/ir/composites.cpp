@@ -112,15 +112,16 @@ Value exp_minus_one(Builder& b, Value x) {
   return b.apply(Op::div, {b.apply(Op::add, {t, t}), b.apply(Op::sub, {b.scalar(b.dtype(x), 1), t})});
 }
 
-/// x * (1 + s) / 2, where s is one of GELU's two S-curves.
-Value gated(Builder& b, Value x, Value s) {
-  return b.apply(Op::mul, {b.apply(Op::mul, x, 0.5), b.apply(Op::add, s, 1)});
+Value gelu(Builder& b, Value x) {
+  const Value curve = b.apply(Op::erf, {b.apply(Op::mul, x, 1 / std::numbers::sqrt2)});
+  return b.apply(Op::mul, {b.apply(Op::mul, x, 0.5), b.apply(Op::add, curve, 1)});
 }
 
+/// (1 + tanh(u)) / 2 is sigmoid(2u), which keeps its digits where it is small.
 Value gelu_tanh(Builder& b, Value x) {
-  const double scale = std::sqrt(2 / std::numbers::pi);
+  const double scale = 2 * std::sqrt(2 / std::numbers::pi);
   const Value slope = b.apply(Op::add, b.apply(Op::mul, b.apply(Op::mul, {x, x}), 0.044715 * scale), scale);
-  return gated(b, x, b.apply(Op::tanh, {b.apply(Op::mul, {x, slope})}));
+  return b.apply(Op::mul, {x, b.apply(Op::sigmoid, {b.apply(Op::mul, {x, slope})})});
 }
 
 Value hard_swish(Builder& b, Value x) {
@@ -155,7 +156,7 @@ Value decompose(Builder& builder, Op op, const Values& inputs, const Attributes&
     }
     case Op::prelu: return below_zero(b, x, b.apply(Op::mul, inputs));
     case Op::elu: return below_zero(b, x, exp_minus_one(b, x));
-    case Op::gelu: return gated(b, x, b.apply(Op::erf, {b.apply(Op::mul, x, 1 / std::numbers::sqrt2)}));
+    case Op::gelu: return gelu(b, x);
     case Op::gelu_tanh: return gelu_tanh(b, x);
     case Op::hard_swish: return hard_swish(b, x);
     default: internal_error("not a composite");

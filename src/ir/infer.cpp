@@ -184,7 +184,7 @@ Type infer_slice(const SliceAttrs& slice, const Type& input) {
           "a slice needs a start, a size and a step for each axis");
   for (size_t axis = 0; axis < rank; ++axis) {
     require(slice.steps[axis] != 0, "a slice's step is 0");
-    if (slice.sizes[axis] == 0) continue;
+    if (!always_at_most(1, slice.sizes[axis])) continue;
     for (const Dim end : {slice.starts[axis], slice.starts[axis] + (slice.sizes[axis] - 1) * slice.steps[axis]}) {
       if (known_below(end, 0) || known_below(input.shape[axis] - end, 1)) {
         fail("the slice of {} from {} leaves {}", to_string(slice.sizes), to_string(slice.starts), to_string(input));

@@ -38,7 +38,8 @@ std::optional<std::string> why_not_compilable(const Graph& graph, const Node& no
   }
 
   const bool samples = node.op == Op::resize && node.attrs<ResizeAttrs>().sampling != Sampling::linear;
-  const bool only_moves = node.inputs.empty() || family == Family::view || family == Family::assembly ||
+  const bool overwrites = node.op == Op::scatter && node.attrs<ScatterAttrs>().update == Update::replace;
+  const bool only_moves = node.inputs.empty() || overwrites || family == Family::view || family == Family::assembly ||
                           family == Family::lookup || family == Family::state || node.op == Op::cast ||
                           node.op == Op::select || samples;
   if (only_moves) return std::nullopt;

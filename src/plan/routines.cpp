@@ -55,8 +55,10 @@ UserCall describe_user_call(const CustomAttrs& custom, const Tensor& quantizatio
 Dim prepare_call(Launcher& launcher, const Node& node, std::vector<View>& inputs, const std::vector<View>& outputs,
                  Launch& launch) {
   const View first = inputs[0];
-  RoutineCall& call = launch.routine.emplace(
-      RoutineCall{node.op, fmt::format("kiln_routine_{}_{}", name_of(node.op), name_of(first.dtype))});
+  // Half floats are only ever moved.
+  const DType dtype = is_float(first.dtype) && size_of(first.dtype) == 2 ? DType::u16 : first.dtype;
+  RoutineCall& call =
+      launch.routine.emplace(RoutineCall{node.op, fmt::format("kiln_routine_{}_{}", name_of(node.op), name_of(dtype))});
   switch (node.op) {
     case Op::cumulative_sum: {
       const int64_t axis = node.attrs<AxisAttrs>().axis;

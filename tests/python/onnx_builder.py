@@ -51,7 +51,7 @@ class GraphBuilder:
         return "" if operand is None else operand if isinstance(operand, str) else self.constant(operand)
 
     def node(self, op, *operands, outputs=1, domain="", **attributes):
-        """Gives the output's name, or a list for several. `outputs` is a count, or a list of names in which "" skips one."""
+        """Gives the output's name, or a list for several. `outputs` is a count, or names of which "" skips one."""
         names = [self.fresh_name("y") for _ in range(outputs)] if isinstance(outputs, int) else list(outputs)
         attributes = {key: attribute_value(value) for key, value in attributes.items()}
         self.nodes.append(helper.make_node(op, list(map(self.name_of, operands)), names, domain=domain, **attributes))

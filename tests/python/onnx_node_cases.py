@@ -26,6 +26,11 @@ OUTSIDE_OPERATORS = re.compile("ImageDecoder|Bernoulli|Multinomial|Random.*")
 OUTSIDE_TYPES = re.compile(r"STRING|U?INT[24]|FLOAT[468]E.*")
 
 
+# The expected values of these carry more rounding of their own than their tolerance allows: that of a float32 FFT
+# where the answer is 0, and of a softmax in float16 steps. They count as not passed, and must hold to these bounds.
+NEAR_MISSES = {"dft_inverse": 1e-6, "dft_inverse_opset19": 1e-6, "attention_4d_causal_fp16_expanded": 2**-11}
+
+
 def generate_cases():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -98,11 +103,11 @@ def assert_similar(got, expected, rtol, atol):
             np.testing.assert_array_equal(got, expected)
 
 
-def run_case(name):
+def run_case(name, atol=0):
     case = CASES[name]
     prepared = onnx_backend.prepare(case.model)
     for inputs, expected in case.data_sets:
-        assert_similar(prepared.run([as_value(item) for item in inputs]), list(expected), case.rtol, case.atol)
+        assert_similar(prepared.run([as_value(item) for item in inputs]), list(expected), case.rtol, atol or case.atol)
 
 
 def report(pattern, shows_expected):

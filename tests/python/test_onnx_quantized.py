@@ -167,7 +167,7 @@ def test_onnxruntimes_qlinear_operators(dtype):
     window = {"kernel_shape": [3, 3], "pads": [1, 1, 1, 1], "strides": [2, 2]}
     nodes = [
         ("QLinearAdd", [*x, *y, *out], {}),
-        ("QLinearAdd", [*x, integers(dtype, 7), f32(0.01), None, *out], {}),
+        ("QLinearAdd", [*x, integers(dtype, 7), f32(0.01), dtype(0), *out], {}),
         ("QLinearMul", [*x, *y, *out], {}),
         ("QLinearSigmoid", [*x, *unit], {}),
         ("QLinearLeakyRelu", [*x, *out], {"alpha": 0.2}),

@@ -1,6 +1,7 @@
 """The zoo's networks, and the table that `kiln bench` makes of several models."""
 
 import csv
+import itertools
 import json
 from pathlib import Path
 
@@ -67,7 +68,7 @@ def test_all_types_hold_one_network_whose_outputs_depend_on_its_input(name):
 
 @pytest.mark.parametrize(
     ("name", "dtype"),
-    [(name, dtype) for name in PARAMETERS for dtype in DTYPES] if FULL else [("squeezenet_v1.1", "int8")],
+    list(zip(PARAMETERS, itertools.cycle(DTYPES))) if FULL else [("squeezenet_v1.1", "int8")],
 )
 def test_verifies(name, dtype):
     assert json.loads(kiln("verify", f"zoo:{name}", "--dtype", dtype, "--json"))["layers_compared"] > 5

@@ -1,5 +1,7 @@
 #include "import/common/reductions.h"
 
+#include "import/common/elementary.h"
+
 #include "import/common/arithmetic.h"
 #include "import/common/dimensions.h"
 
@@ -20,11 +22,18 @@ Value euclidean_norm(Builder& b, Value x, const Ints& axes) {
 }
 
 Value log_sum_exp(Builder& b, Value x, const Ints& axes) {
-  const Value largest = fold<Op::reduce_max>(b, x, axes);
-  const Value is_finite = b.apply(Op::less, b.apply(Op::abs, {largest}), highest_of(b.dtype(x)));
-  const Value shift = b.apply(Op::select, {is_finite, largest, b.scalar(b.dtype(x), 0)});
-  const Value total = fold<Op::reduce_sum>(b, b.apply(Op::exp, {b.apply(Op::sub, {x, shift})}), axes);
-  return b.apply(Op::add, {b.apply(Op::log, {total}), shift});
+  // The largest term is 1, and is kept out of the sum so that it does not drown the others.
+  const Value peak = fold<Op::reduce_max>(b, x, axes);
+  const Value is_peak = b.apply(Op::equal, {x, peak});
+  const Value powers = b.apply(Op::exp, {b.apply(Op::sub, {x, peak})});
+  const Value lesser = fold<Op::reduce_sum>(b, b.apply(Op::select, {is_peak, b.scalar(b.dtype(x), 0), powers}), axes);
+  const Value ties = b.apply(Op::sub, fold<Op::reduce_sum>(b, b.cast(is_peak, b.dtype(x)), axes), 1);
+  return b.apply(Op::add, {peak, log_one_plus(b, b.apply(Op::add, {lesser, ties}))});
+}
+
+Value precise_log_softmax(Builder& b, Value x, const Ints& axes) {
+  const Value shifted = b.apply(Op::sub, {x, b.reduce(Op::reduce_max, x, axes)});
+  return b.apply(Op::sub, {shifted, log_sum_exp(b, shifted, axes)});
 }
 
 Value smallest_first(Builder& b, Value x, Dim count) {

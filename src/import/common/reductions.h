@@ -16,6 +16,9 @@ Value euclidean_norm(Builder& b, Value x, const Ints& axes);
 /// log(sum(exp(x))) of floats, without overflow.
 Value log_sum_exp(Builder& b, Value x, const Ints& axes);
 
+/// Unlike the IR's own, it keeps the digits of a result near 0.
+Value precise_log_softmax(Builder& b, Value x, const Ints& axes);
+
 /// The int32 positions of the `count` smallest numbers along the last axis. Equal ones keep their order, and NaN
 /// counts as infinity.
 Value smallest_first(Builder& b, Value x, Dim count);

@@ -10,13 +10,21 @@ namespace {
 
 bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
 
+/// As in ONNX Runtime, a result is not rounded on its way from one operator to the next, unless a Cast says so.
+Value as_float32(Builder& b, Value half) {
+  const Node* narrowing = b.graph().producer(half, Op::cast);
+  const Node* source = narrowing != nullptr ? b.graph().producer(narrowing->inputs[0]) : nullptr;
+  const bool is_implied = source != nullptr && source->provenance == narrowing->provenance;
+  return b.cast(is_implied ? narrowing->inputs[0] : half, DType::f32);
+}
+
 /// Casts half floats to float32. Gives the type of the first float operand, which is that of the results.
 DType widen(Builder& b, Slots& inputs) {
   std::optional<DType> first;
   for (std::optional<Value>& input : inputs) {
     if (!input || !is_float(b.dtype(*input))) continue;
     if (!first) first = b.dtype(*input);
-    if (is_half(b.dtype(*input))) input = b.cast(*input, DType::f32);
+    if (is_half(b.dtype(*input))) input = as_float32(b, *input);
   }
   return first.value_or(DType::f32);
 }

@@ -7,6 +7,7 @@
 #include "import/common/constants.h"
 #include "import/common/elementary.h"
 #include "import/common/geometry.h"
+#include "import/common/reductions.h"
 #include "import/onnx/elementwise.h"
 #include "import/onnx/families.h"
 
@@ -83,13 +84,16 @@ void gated(Operation& op) {
 }
 
 /// Before opset 13, all axes from `axis` on count as one.
-template <Op Kind>
-void softmax(Operation& op) {
+Ints softmax_axes(Operation& op) {
   const int64_t rank = op.rank(op.input());
   Ints axes = {op.axis(rank, op.opset() < 13 ? 1 : -1)};
   while (op.opset() < 13 && axes.back() + 1 < rank) axes.push_back(axes.back() + 1);
-  op.give(op.emit(Kind, {op.input()}, AxesAttrs{axes}));
+  return axes;
 }
+
+void softmax(Operation& op) { op.give(op.emit(Op::softmax, {op.input()}, AxesAttrs{softmax_axes(op)})); }
+
+void log_softmax(Operation& op) { op.give(precise_log_softmax(op, op.input(), softmax_axes(op))); }
 
 /// Empty if only the run knows it, or a double cannot hold it.
 std::optional<double> constant_bound(Operation& op, size_t index, std::string_view role, double absent) {
@@ -133,14 +137,14 @@ constexpr Lowering kLowerings[] = {
     {"HardSwish", 1, 1, elementwise<Op::hard_swish>},
     {"LeakyRelu", 1, 1,
      [](Operation& op) { op.give(op.apply(Op::prelu, op.input(), op.attributes.real("alpha", 0.01F))); }},
-    {"LogSoftmax", 1, 1, softmax<Op::log_softmax>},
+    {"LogSoftmax", 1, 1, log_softmax},
     {"Mish", 1, 1, unary<mish>},
     {"PRelu", 2, 2, prelu},
     {"Relu", 1, 1, [](Operation& op) { op.give(op.clamp(op.input(), 0, kInfinity)); }},
     {"Selu", 1, 1, selu},
     {"Shrink", 1, 1, shrink},
     {"Sigmoid", 1, 1, elementwise<Op::sigmoid>},
-    {"Softmax", 1, 1, softmax<Op::softmax>},
+    {"Softmax", 1, 1, softmax},
     {"Softplus", 1, 1, unary<softplus>},
     {"Softsign", 1, 1, unary<softsign>},
     {"SwiGLU", 2, 2, gated<swish>},

@@ -5,11 +5,19 @@
 #include "import/common/constants.h"
 #include "import/common/control_flow.h"
 #include "import/common/elementary.h"
+#include "import/common/reductions.h"
 #include "import/onnx/elementwise.h"
 #include "import/onnx/families.h"
 
 namespace kiln::onnx {
 namespace {
+
+/// A spelled-out log-softmax is as precise as the operator.
+Value logarithm(Builder& b, Value x) {
+  const Node* sum = b.graph().producer(x, Op::reduce_sum);
+  const Node* powers = sum != nullptr ? b.graph().producer(sum->inputs[0], Op::exp) : nullptr;
+  return powers != nullptr ? log_sum_exp(b, powers->inputs[0], sum->attrs<AxesAttrs>().axes) : b.apply(Op::log, {x});
+}
 
 template <Op Kind>
 Value fold_inputs(Operation& op) {
@@ -89,7 +97,12 @@ Value raise(Builder& b, Value base, Value exponent) {
     return constant->real(0) == 2 ? square(b, x) : b.apply(Op::mul, {square(b, x), x});
   }
   if (is_float(b.dtype(base)) || is_integer(b.dtype(exponent))) return power(b, base, b.cast(exponent, b.dtype(base)));
-  return power(b, as_real(b, base), b.cast(exponent, DType::f64));
+  // The result is truncated, so a whole power must not fall just short.
+  const Value real = power(b, as_real(b, base), b.cast(exponent, DType::f64));
+  const Value nearest = b.apply(Op::round, {real});
+  const Value gap = b.apply(Op::abs, {b.apply(Op::sub, {real, nearest})});
+  const Value is_whole = b.apply(Op::less, {gap, b.apply(Op::mul, b.apply(Op::abs, {real}), 1e-12)});
+  return b.apply(Op::select, {is_whole, nearest, real});
 }
 
 /// The result has the base's type, whatever the exponent's.
@@ -122,7 +135,7 @@ constexpr Lowering kLowerings[] = {
     {"Exp", 1, 1, elementwise<Op::exp>},
     {"Expm1", 1, 1, unary<exp_minus_one>},
     {"Floor", 1, 1, elementwise<Op::floor>},
-    {"Log", 1, 1, elementwise<Op::log>},
+    {"Log", 1, 1, unary<logarithm>},
     {"Log1p", 1, 1, unary<log_one_plus>},
     {"Max", 1, kAnyNumber, variadic<Op::max>},
     {"Mean", 1, kAnyNumber, mean_of_inputs},

@@ -39,7 +39,7 @@ void give_loss(Operation& op, Value log_probabilities) {
 }
 
 void cross_entropy(Operation& op) {
-  const Value log_probabilities = op.emit(Op::log_softmax, {scores(op)}, AxesAttrs{{1}});
+  const Value log_probabilities = precise_log_softmax(op, scores(op), {1});
   give_loss(op, log_probabilities);
   op.give(log_probabilities);
 }

@@ -1,4 +1,5 @@
 // Fourier transforms, and the windows and filter banks that go with them.
+#include <bit>
 #include <numbers>
 
 #include "import/common/complex.h"
@@ -24,7 +25,7 @@ bool is_real(const Builder& b, Value signal) {
 }
 
 /// Along the last axis but one.
-Value transform(Builder& b, Value signal, Dim length, bool inverse, bool onesided) {
+Value transform_as_is(Builder& b, Value signal, Dim length, bool inverse, bool onesided) {
   const int64_t last = b.rank(signal) - 1;
   require_not_negative(b, {length - 1}, "its transform's length must be positive");
   if (is_real(b, signal)) {
@@ -38,6 +39,13 @@ Value transform(Builder& b, Value signal, Dim length, bool inverse, bool oneside
   }
   const Value spectrum = complex_fft(b, with_extent(b, signal, last - 1, length), 1, inverse);
   return onesided ? b.slice(spectrum, last - 1, 0, floor_div(length, 2) + 1) : spectrum;
+}
+
+/// Any length but a power of two takes three transforms, whose rounding would show in float32.
+Value transform(Builder& b, Value signal, Dim length, bool inverse, bool onesided) {
+  const bool is_direct = length.is_constant() && std::has_single_bit(static_cast<uint64_t>(length.constant()));
+  const Value wide = is_direct ? signal : b.cast(signal, DType::f64);
+  return b.cast(transform_as_is(b, wide, length, inverse, onesided), b.dtype(signal));
 }
 
 void dft(Operation& op) {

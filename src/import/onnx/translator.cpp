@@ -75,8 +75,11 @@ struct Translator::Frame {
     if (const auto known = scope.find(name); known != scope.end()) return known->second;
     const auto found = initializers.find(name);
     require(found != initializers.end(), "nothing defines {}; export the model again", quote(name));
-    if (unpacks && is_packed(*found->second)) return b.constant(load_packed_tensor(*found->second));
-    const Value value = b.constant(load_tensor(*found->second));
+    const bool is_unpacked = unpacks && is_packed(*found->second);
+    const Value value =
+        b.constant(in_context([&] { return "its initialiser " + quote(name); },
+                              [&] { return (is_unpacked ? load_packed_tensor : load_tensor)(*found->second); }));
+    if (is_unpacked) return value;
     b.graph().set_name(value, printable(name));
     return scope[name] = value;
   }

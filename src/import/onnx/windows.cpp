@@ -174,7 +174,8 @@ Value average_pooling(Operation& op, Value x) {
   const auto [window, stated] = read_pool(op, x);
   if (!op.attributes.flag("count_include_pad", false)) return pooling(op, Op::avg_pool, x, window);
   const Value sums = pool(op, Op::sum_pool, to_channels_last(op, x), window);
-  if (window.pad_after == stated)
+  // ONNX's own tests have a dilated window count every tap.
+  if (window.pad_after == stated || product(window.dilations) > 1)
     return to_channels_first(op, op.apply(Op::div, sums, static_cast<double>(product(window.size))));
   // The stated padding counts, and what ceil_mode adds does not.
   WindowAttrs overhang = window;
