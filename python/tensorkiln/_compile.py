@@ -73,6 +73,8 @@ def compile(
     outputs: Sequence[str] | None = None,
     signature: str | Sequence[str] | None = None,
     custom_ops: Mapping[str, str] | None = None,
+    strict: bool = False,
+    precision: str | None = None,
     opt_level: int = 3,
     disabled_passes: Sequence[str] | None = None,
     dump_passes: StrPath | None = None,
@@ -97,6 +99,8 @@ def compile(
         signature: The signature to compile, in place of the default. Also a list of them, or `*` for all.
         custom_ops: Your C functions, by the name of the custom operator that each computes: `FILE:FUNCTION` with
             a `.o`, `.a` or `.so`, or only `FUNCTION` for a library that you save and link yourself.
+        strict: Allows no more rounding than that of sums in another order, and so no Winograd convolutions.
+        precision: `bfloat16` rounds the factors of float32 convolutions and matrix products to that type.
         opt_level: From 0, which runs no optional pass, to 3, which runs all.
         disabled_passes: Passes to leave out whatever the level.
         dump_passes: A folder for the program's text after each pass. Their times go to standard error.
@@ -118,6 +122,8 @@ def compile(
         "outputs": outputs,
         "signature": signature,
         "custom_ops": custom_ops,
+        "strict": strict,
+        "precision": precision,
         "opt_level": opt_level,
         "disabled_passes": disabled_passes,
         "dump_passes": dump_passes,
@@ -198,6 +204,8 @@ def encode_options(source: Source, options: Mapping[str, Any]) -> str:
         if not isinstance(options.get("dtype"), str | None):
             options["dtype"] = np.dtype(options["dtype"]).name
         plain = {key: _plain(value) for key, value in options.items()}
+        if isinstance(options.get("strict"), bool | np.bool_):
+            plain["strict"] = bool(options["strict"])
         if isinstance(plain.get("signature"), list):
             plain["signature"] = ",".join(plain["signature"])
         return json.dumps(plain if source.is_path else {"name": source.name} | plain)

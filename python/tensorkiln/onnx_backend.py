@@ -222,7 +222,7 @@ def _type_of(value: Any) -> TypeProto:
 class TensorkilnBackend(Backend):
     """Keywords that `tensorkiln.compile` has for tuning, such as `target` and `opt_level`, go to it."""
 
-    _OPTIONS = ("target", "executor", "opt_level", "disabled_passes")
+    _OPTIONS = ("target", "executor", "strict", "precision", "opt_level", "disabled_passes")
 
     @classmethod
     def supports_device(cls, device: str) -> bool:

@@ -127,6 +127,8 @@ CompileOptions parse_options(const char* text, std::string& model_name, FurtherO
   read("inputs", options.selection.inputs, "a list of names");
   read("outputs", options.selection.outputs, "a list of names");
   read("signature", options.selection.signature, "a string");
+  read("strict", options.strict, "true or false");
+  read("precision", options.precision, "'float32' or 'bfloat16'");
   read("opt_level", options.opt_level, "an integer");
   read("disabled_passes", options.disabled_passes, "a list of names");
   read("dump_passes", options.dump_passes, "a folder's path");

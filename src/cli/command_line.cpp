@@ -130,6 +130,10 @@ class CommandLine {
                  ->type_name("KEY"),
              add_list(verb, "--custom-op", custom_ops_, "NAME=[FILE:]FUNCTION",
                       "Compute a custom operator with your C function, from a .o, .a or .so"),
+             verb.add_flag("--strict", compile.strict, "Allow no more rounding than that of sums in another order"),
+             verb.add_option("--precision", compile.precision,
+                             "bfloat16 rounds the factors of float32 products, where the CPU is faster so")
+                 ->type_name("TYPE"),
              verb.add_option("-O,--opt-level", compile.opt_level, "0 to 3 (default)")->type_name("LEVEL"),
              add_list(verb, "--disable-pass", compile.disabled_passes, "PASS,...", "Any of " + passes)->delimiter(','),
              verb.add_option("--dump-passes", compile.dump_passes,

@@ -37,6 +37,7 @@ void generate(const Generation& generation) {
       [](const Stencil& core) {
         return core.kind == Stencil::Kind::contraction ? generate_contraction : generate_window;
       },
+      [](const WinogradTransform&) { return generate_winograd_transform; },
       [](const Chain&) { return generate_chain; },
   };
   std::visit(generator, generation.kernel.core)(generation);

@@ -119,7 +119,7 @@ class ContractionTile {
   }
 
   /// Every tile fetches an equal slice of the next block's weights while it passes through this block's. After
-  /// the last block come the weights of the next layer.
+  /// the last block come the weights of the next layer. Rows with weights of their own are a block each.
   struct Lookahead {
     Ptr start;
     Dim elements_per_trip;
@@ -127,14 +127,16 @@ class ContractionTile {
 
   Lookahead look_ahead(const Run& run) const {
     const Schedule& schedule = g_.schedule;
-    const Dim tiles = row_count(g_.kernel) * tiles_per_row(g_.kernel, schedule);
+    const bool is_shared = rows_share_weights(g_.kernel);
+    const Dim tiles = (is_shared ? row_count(g_.kernel) : 1) * tiles_per_row(g_.kernel, schedule);
+    const Val number = is_shared ? tile_.number : tile_.number - quotient(tile_.number, tiles) * tiles;
     const int64_t filter_size = stencil_.packed_filter_size().constant();
     const int64_t panel_size = filter_size * schedule.panel_width();
     const int64_t block_size = panel_size * schedule.panels_per_block;
     const Dim per_trip = ceil_div(schedule.unroll * schedule.panel_width() * stencil_.group, tiles);
 
     const Ptr next_block = tile_.at[kWeightsOperand] + (e_.index(block_size) - tile_.panel * panel_size);
-    const Val earlier_tiles = tile_.number * ceil_div(block_size, tiles);
+    const Val earlier_tiles = number * ceil_div(block_size, tiles);
     const Val earlier_trips = (tile_.panel * (filter_size / stencil_.group) + run.position) / schedule.unroll;
     return {next_block + (earlier_tiles + earlier_trips * per_trip), per_trip};
   }

@@ -23,6 +23,7 @@ constexpr OptionalPass kPasses[] = {
     {"hoist_from_loops", 2},
     {"overwrite_inputs", 3},
     {"prefetch_weights", 3},
+    {"winograd", 3},
 };
 
 const OptionalPass& find_pass(std::string_view name) {
@@ -57,6 +58,9 @@ void CompileOptions::validate() const {
   require(opt_level >= 0 && opt_level <= 3, "the optimisation level must be from 0 to 3, not {}", opt_level);
   require(executor.empty() || executor == "static" || executor == "dynamic",
           "there is no executor {}; choose from 'static', 'dynamic'", quote(executor));
+  require(precision.empty() || precision == "float32" || precision == "bfloat16",
+          "there is no precision {}; choose from 'float32', 'bfloat16'", quote(precision));
+  require(!strict || precision != "bfloat16", "strict rules out the precision bfloat16; choose one of them");
   for (const std::string& name : disabled_passes) find_pass(name);
 }
 

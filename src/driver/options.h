@@ -12,6 +12,10 @@ struct CompileOptions {
   /// "static" or "dynamic" to force one. If empty, the executor is static wherever the model allows it.
   std::string executor{};
   int opt_level = 3;
+  /// Allows nothing that costs more accuracy than a sum taken in another order.
+  bool strict = false;
+  /// "bfloat16" lets float32 convolutions and matrix products round their factors to that. Empty means "float32".
+  std::string precision{};
   std::vector<std::string> disabled_passes{};
   /// A folder for the program's text after each pass. With it, each pass is also timed on standard error.
   std::string dump_passes{};

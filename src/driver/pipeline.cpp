@@ -149,7 +149,8 @@ const Plan& Compilation::plan() {
                             options_.enables("reuse_memory"),
                             options_.enables("overwrite_inputs"),
                             options_.enables("prefetch_weights"),
-                            options_.executor == "dynamic"};
+                            options_.executor == "dynamic",
+                            options_.enables("winograd") && !options_.strict};
   const Plan& result = plan_.emplace(named([&] { return make_plan(module, target_, choices); }));
   log_.finished("plan", "txt", [&] { return to_string(result); });
   return result;

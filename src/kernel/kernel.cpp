@@ -35,11 +35,21 @@ std::string to_string(const WindowAxis& axis) {
                      axis.input_stride.to_string(), axis.taps, axis.stride, axis.dilation, axis.pad.to_string());
 }
 
+std::string to_string(const WinogradAxis& axis) {
+  return fmt::format("({} tiles of {}, taps {}, pad {})", axis.tiles.to_string(), axis.outputs, axis.taps,
+                     axis.pad.to_string());
+}
+
 std::string core_text(const Kernel& kernel) {
   return std::visit(Overloaded{
                         [](const Map&) { return std::string(); },
                         [](const Rows&) { return std::string(); },
                         [](const Chain& core) { return kiln::to_string(core); },
+                        [](const WinogradTransform& core) {
+                          return fmt::format(" y{} x{} tiles*{} planes*{}{}", to_string(core.axes[0]),
+                                             to_string(core.axes[1]), core.tile_stride.to_string(),
+                                             core.plane_stride.to_string(), core.biased ? " biased" : "");
+                        },
                         [](const Reduction& core) {
                           return fmt::format(" {} over {}*{}", name_of(core.combiner), kiln::to_string(core.extents),
                                              kiln::to_string(core.strides));
@@ -73,6 +83,8 @@ bool is_costly(const Step& step) {
 
 std::string_view family_name(const Kernel& kernel) {
   if (const auto* chain = std::get_if<Chain>(&kernel.core)) return chain->name;
+  if (const auto* transform = std::get_if<WinogradTransform>(&kernel.core))
+    return transform->to_planes ? "to_planes" : "from_planes";
   if (std::holds_alternative<Rows>(kernel.core)) return "rows";
   if (std::holds_alternative<Map>(kernel.core)) return "map";
   if (std::holds_alternative<Reduction>(kernel.core)) return "reduce";
@@ -114,6 +126,12 @@ Shape take_arguments(Kernel& kernel) {
     }
     take(stencil->depth);
     take(stencil->depth_stride);
+  } else if (auto* transform = std::get_if<WinogradTransform>(&kernel.core)) {
+    for (WinogradAxis& axis : transform->axes) {
+      take(axis.pad);
+      take(axis.tiles);
+    }
+    take(transform->plane_stride);
   }
   return arguments;
 }

@@ -9,6 +9,7 @@
 
 #include "ir/ops.h"
 #include "kernel/chain.h"
+#include "kernel/winograd.h"
 
 namespace kiln {
 
@@ -107,7 +108,7 @@ struct Stencil {
   Dim packed_filter_size() const { return vertical.taps * horizontal.taps * steps() * group; }
 };
 
-using Core = std::variant<Map, Rows, Reduction, Stencil, Chain>;
+using Core = std::variant<Map, Rows, Reduction, Stencil, WinogradTransform, Chain>;
 
 /// The places in `Kernel::operands`. Those that a core lacks are left out; the steps' operands follow.
 constexpr int kOutputOperand = 0;

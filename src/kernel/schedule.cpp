@@ -1,8 +1,15 @@
 #include "kernel/schedule.h"
 
+#include <algorithm>
+
 namespace kiln {
 
 Dim row_count(const Kernel& stencil) { return product(std::span(stencil.extents).first(stencil.x_axis())); }
+
+bool rows_share_weights(const Kernel& stencil) {
+  return std::ranges::all_of(std::span(stencil.operands[kWeightsOperand].strides).first(stencil.x_axis()),
+                             [](Dim stride) { return stride == 0; });
+}
 
 Dim tiles_per_row(const Kernel& stencil, const Schedule& schedule) {
   return ceil_div(stencil.extents[stencil.x_axis()], schedule.pixels);
@@ -18,6 +25,8 @@ Dim task_count(const ScheduledKernel& scheduled) {
     return block_count(kernel, schedule) * row_count(kernel) *
            (schedule.split_rows ? tiles_per_row(kernel, schedule) : 1);
   }
+  if (const auto* transform = std::get_if<WinogradTransform>(&kernel.core))
+    return kernel.extents[0] * transform->axes[0].tiles * transform->axes[1].tiles;
   if (std::holds_alternative<Chain>(kernel.core)) return product(kernel.extents);
   if (std::holds_alternative<Rows>(kernel.core)) return product(std::span(kernel.extents).first(kernel.rank() - 1));
   const bool tiled = schedule.vector_axis == 0 && !schedule.vectors_along_reduction;

@@ -43,6 +43,7 @@ struct EvenSplit {
 };
 
 Dim row_count(const Kernel& stencil);
+bool rows_share_weights(const Kernel& stencil);
 Dim tiles_per_row(const Kernel& stencil, const Schedule& schedule);
 Dim block_count(const Kernel& stencil, const Schedule& schedule);
 

@@ -222,13 +222,14 @@ Schedule schedule_stencil(const Kernel& kernel, const Target& target) {
   const int64_t panel_bytes =
       std::max<int64_t>(likely(stencil.packed_filter_size()), 1) * schedule.panel_width() * weight_size(kernel);
   const int64_t budget = tiles == 1 ? target.caches.level1 : target.caches.level2 / 4;
-  schedule.panels_per_block = ceil_div(panels, ceil_div(panels, std::max<int64_t>(budget / panel_bytes, 1)));
+  const bool is_shared = rows_share_weights(kernel);
+  if (is_shared || panel_bytes * panels > target.caches.level2 / 2)
+    schedule.panels_per_block = ceil_div(panels, ceil_div(panels, std::max<int64_t>(budget / panel_bytes, 1)));
   schedule.unroll = 4;
 
-  const Shape& weight_strides = kernel.operands[kWeightsOperand].strides;
-  const bool shared_weights = std::ranges::count(weight_strides, Dim(0)) >= kernel.rank() - 1 &&
-                              stencil.depth.is_constant() && kernel.extents.back().is_constant();
-  schedule.prefetch = shared_weights && tiles >= 4 && panel_bytes * panels > target.caches.level1;
+  const bool is_known = stencil.depth.is_constant() && kernel.extents.back().is_constant();
+  const bool is_in_order = is_shared ? tiles >= 4 : schedule.panels_per_block == panels;
+  schedule.prefetch = is_known && is_in_order && panel_bytes * panels * (is_shared ? 1 : rows) > target.caches.level1;
   return schedule;
 }
 

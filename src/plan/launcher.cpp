@@ -83,12 +83,13 @@ Schedule Launcher::schedule(const Draft& draft) const {
   return schedule;
 }
 
-void Launcher::launch(const Draft& draft, const Schedule& schedule) {
+void Launcher::launch(const Draft& draft, const Schedule& schedule, const std::optional<TaskRange>& tasks) {
   ScheduledKernel scheduled{draft.describe(), schedule};
   Launch launch{.kernel = 0, .operands = draft.views};
   // Even an empty row has a sum.
   const bool always_runs = std::holds_alternative<Rows>(draft.core);
   launch.task_count = task_count(scheduled) * (always_runs ? 1 : min(product(draft.extents()), 1));
+  if (tasks && captured_) std::tie(launch.first_task, launch.task_count) = std::tie(tasks->first, tasks->end);
   launch.operations = operation_count(scheduled.kernel);
   launch.parallel_gain = parallel_gain(scheduled.kernel, target());
   launch.arguments = take_arguments(scheduled.kernel);

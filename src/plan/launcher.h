@@ -14,6 +14,11 @@ struct ChainOutline {
   Dim operations;  ///< Of the layers that it stands for.
 };
 
+struct TaskRange {
+  Dim first;
+  Dim end;
+};
+
 /// Adds buffers to a plan, and instructions to its last entry.
 class Launcher {
  public:
@@ -50,7 +55,8 @@ class Launcher {
   }
 
   Schedule schedule(const Draft& draft) const;
-  void launch(const Draft& draft, const Schedule& schedule);
+  /// Only within a chain can `tasks` be fewer than all.
+  void launch(const Draft& draft, const Schedule& schedule, const std::optional<TaskRange>& tasks = {});
   /// Launches a map or a reduction over as few axes as its views allow.
   void launch_coalesced(Draft draft);
   void launch_rows(Draft draft);

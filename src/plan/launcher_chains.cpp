@@ -56,7 +56,7 @@ void Launcher::chain(const ChainOutline& outline, const std::function<void(const
     Stage& stage = chain.stages.emplace_back(Stage{std::make_shared<ScheduledKernel>(plan_.kernels[launch.kernel]),
                                                    {},
                                                    launch.arguments,
-                                                   0,
+                                                   launch.first_task,
                                                    launch.task_count,
                                                    0});
     for (const View& view : launch.operands) stage.operands.push_back(place_of(view));

@@ -57,7 +57,24 @@ Copy panel_copy(const View& filter, const View& packed, const Stencil& stencil, 
   return {from, to};
 }
 
+std::vector<Copy> panel_copies(const View& filter, const View& packed, const Stencil& stencil,
+                               const Schedule& schedule) {
+  std::vector<Copy> copies;
+  for (const Runs& channels : runs_of(packed.extents.back(), schedule.panel_width(), schedule.lanes)) {
+    for (const Runs& depth : runs_of(stencil.depth, stencil.group, stencil.group))
+      copies.push_back(panel_copy(filter, packed, stencil, channels, depth));
+  }
+  return copies;
+}
+
 }  // namespace
+
+std::function<void(const std::byte*, std::byte*)> packer(const View& filter, const View& packed, const Stencil& stencil,
+                                                         const Schedule& schedule) {
+  return [copies = panel_copies(filter, packed, stencil, schedule)](const std::byte* source, std::byte* destination) {
+    for (const auto& [from, to] : copies) copy_elements(source, from, destination, to);
+  };
+}
 
 View allocate_packed(Launcher& launcher, const View& filter, const Stencil& stencil) {
   const int64_t channel_axis = filter.rank() - kFilterAxes - 1;
@@ -72,19 +89,13 @@ View allocate_packed(Launcher& launcher, const View& filter, const Stencil& sten
 }
 
 int pack(Launcher& launcher, const View& filter, const View& packed, const Stencil& stencil, const Schedule& schedule) {
-  std::vector<Copy> copies;
-  for (const Runs& channels : runs_of(packed.extents.back(), schedule.panel_width(), schedule.lanes)) {
-    for (const Runs& depth : runs_of(stencil.depth, stencil.group, stencil.group)) {
-      copies.push_back(panel_copy(filter, packed, stencil, channels, depth));
-    }
-  }
-
   const auto nothing = static_cast<int>(stencil.weight_zero_point);
   if (const Tensor* constant = constant_filter(launcher, filter)) {
     const int64_t size = launcher.buffer(packed).size;
-    launcher.buffer(packed).write = [source = constant->bytes(), copies, size, nothing](std::byte* destination) {
+    launcher.buffer(packed).write = [source = constant->bytes(), fill = packer(filter, packed, stencil, schedule), size,
+                                     nothing](std::byte* destination) {
       if (nothing != 0) std::memset(destination, nothing, size);
-      for (const auto& [from, to] : copies) copy_elements(source.data(), from, destination, to);
+      fill(source.data(), destination);
     };
     Ints description = {filter.buffer,          filter.offset.constant(), size,   stencil.group,
                         schedule.panel_width(), schedule.lanes,           nothing};
@@ -98,7 +109,7 @@ int pack(Launcher& launcher, const View& filter, const View& packed, const Stenc
     whole.extents[packed.rank() - 1] = round_up(packed.extents.back(), launcher.target().vectors.lanes());
     launcher.fill(whole, nothing);
   }
-  for (const auto& [from, to] : copies) launcher.copy(from, to);
+  for (const auto& [from, to] : panel_copies(filter, packed, stencil, schedule)) launcher.copy(from, to);
   return packed.buffer;
 }
 

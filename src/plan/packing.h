@@ -12,6 +12,11 @@ namespace kiln {
 /// [outer..., channel] that locates the panel which starts at a channel.
 View allocate_packed(Launcher& launcher, const View& filter, const Stencil& stencil);
 
+/// What fills `packed` from `filter`, given the starts of their buffers. Both views are static.
+std::function<void(const std::byte* source, std::byte* destination)> packer(const View& filter, const View& packed,
+                                                                            const Stencil& stencil,
+                                                                            const Schedule& schedule);
+
 /// Fills `packed`: at compile time if the filter is constant, else by launching copies. Returns the buffer to read,
 /// which is an earlier one if the same constant has been packed in the same way, as in each step of a recurrent layer.
 int pack(Launcher& launcher, const View& filter, const View& packed, const Stencil& stencil, const Schedule& schedule);

@@ -55,6 +55,7 @@ struct Launch {
   int kernel;                  ///< An index into `Plan::kernels`, unless the launch is of a routine.
   std::vector<View> operands;  ///< Outputs first. Only a routine can have more than one.
   Shape arguments{};
+  Dim first_task = 0;  ///< Only a stage of a chain skips any.
   Dim task_count = 1;
   Dim operations = 0;
   Dim parallel_gain = 0;  ///< Positive if the launch is large enough to repay waking other threads.
@@ -103,6 +104,7 @@ struct PlanOptions {
   bool overwrite_inputs = true;
   bool prefetch_weights = true;
   bool force_dynamic = false;
+  bool winograd = true;
 };
 
 /// Needs a module of primitives, after `normalize_windows`.

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "plan/packing.h"
+#include "plan/winograd.h"
 
 namespace kiln {
 namespace {
@@ -213,6 +214,7 @@ void launch_stencil(Launcher& launcher, const Node& anchor, const std::vector<Vi
     return;
   }
   const auto& window = anchor.attrs<WindowAttrs>();
+  if (anchor.op == Op::conv && launch_winograd(launcher, window, inputs[0], inputs[1], epilogue)) return;
   const bool contracts = inputs.size() > 1 && !is_depthwise(inputs[1], window.groups);
   const View image = contracts ? readable_in_groups(launcher, inputs[0], inputs[1].extents.back()) : inputs[0];
   StencilLaunch launch{{Stencil::Kind::contraction, window_axis(window, image, 0), window_axis(window, image, 1)},
