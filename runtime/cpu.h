@@ -28,6 +28,14 @@ inline uint32_t saved_state() {
   return low;
 }
 
+/// Linux lets a process use AMX's registers only once it has asked.
+inline bool may_use(uint32_t state) {
+  constexpr long kArchitectureControl = 158;
+  constexpr long kRequestPermission = 0x1023;
+  constexpr long kTileData = 18;
+  return (state >> kTileData & 1U) == 0 || syscall(kArchitectureControl, kRequestPermission, kTileData) == 0;
+}
+
 /// The index of the first feature that this CPU lacks, or -1.
 inline int32_t first_missing(const RequiredFeature* features, int32_t count) {
   // A virtual machine takes microseconds over each CPUID, so neighbours in the list share an answer.
@@ -40,7 +48,7 @@ inline int32_t first_missing(const RequiredFeature* features, int32_t count) {
     if (i == 0 || feature.leaf != features[i - 1].leaf || feature.subleaf != features[i - 1].subleaf) {
       words = cpuid(feature.leaf, feature.subleaf);
     }
-    if ((words.word[feature.word] >> feature.bit & 1U) == 0) return i;
+    if ((words.word[feature.word] >> feature.bit & 1U) == 0 || !may_use(feature.saved_state)) return i;
   }
   return -1;
 }

@@ -23,6 +23,10 @@ Val widen(Val x) {
 Val drop_bits(Val bits, int count) { return (bits + ((1 << (count - 1)) - 1) + ((bits >> count) & 1)) >> count; }
 
 Val narrow(Val x, DType to) {
+  if (to == DType::bf16 && x.emitter->target().vectors.bfloat16_dot && x.lanes >= 16) {
+    if (x.lanes > 16) return concatenate(narrow(half_of(x, 0), to), narrow(half_of(x, 1), to));
+    return x.emitter->call("llvm.x86.avx512bf16.cvtneps2bf16.512", reinterpret(half_of(x, 0), to), {x});
+  }
   const Val magnitude = reinterpret(abs(x), DType::i32);
   Val narrowed = drop_bits(magnitude, 16);
   if (to == DType::f16) {

@@ -34,7 +34,8 @@ void generate(const Generation& generation) {
       [](const Map&) { return generate_map; },
       [](const Rows&) { return generate_rows; },
       [](const Reduction&) { return generate_reduction; },
-      [](const Stencil& core) {
+      [&](const Stencil& core) {
+        if (generation.schedule.on_matrix_unit) return generate_matrix_contraction;
         return core.kind == Stencil::Kind::contraction ? generate_contraction : generate_window;
       },
       [](const WinogradTransform&) { return generate_winograd_transform; },

@@ -9,6 +9,9 @@ namespace {
 /// A run this short is written out in full.
 constexpr int64_t kLongestUnrolledRun = 12;
 
+/// In bytes. Enough to cover the latency of memory.
+constexpr int64_t kStreamingDistance = 8192;
+
 class ContractionTile {
  public:
   ContractionTile(const Generation& g, const Tile& tile)
@@ -127,6 +130,9 @@ class ContractionTile {
 
   Lookahead look_ahead(const Run& run) const {
     const Schedule& schedule = g_.schedule;
+    // One tile alone meets each weight once, and just keeps ahead of itself.
+    if (row_count(g_.kernel) * tiles_per_row(g_.kernel, schedule) == 1)
+      return {run.weights + kStreamingDistance / size_of(run.weights.dtype), schedule.unroll * weights_per_step()};
     const bool is_shared = rows_share_weights(g_.kernel);
     const Dim tiles = (is_shared ? row_count(g_.kernel) : 1) * tiles_per_row(g_.kernel, schedule);
     const Val number = is_shared ? tile_.number : tile_.number - quotient(tile_.number, tiles) * tiles;

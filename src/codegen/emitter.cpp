@@ -141,6 +141,13 @@ Ptr Emitter::operand(int index, DType dtype) {
 
 Ptr Emitter::thread_scratch() { return {this, state_.function->getArg(kThreadScratch), DType::u8}; }
 
+Ptr Emitter::local_array(DType dtype, int64_t count) {
+  Builder& b = state_.prologue;
+  llvm::AllocaInst* array = b.CreateAlloca(b.getInt8Ty(), b.getInt64(count * size_of(dtype)));
+  array->setAlignment(llvm::Align(kCacheLine));
+  return {this, array, dtype};
+}
+
 Val Emitter::first_task() { return {this, state_.function->getArg(kBegin), DType::i64}; }
 Val Emitter::end_task() { return {this, state_.function->getArg(kEnd), DType::i64}; }
 
@@ -404,8 +411,18 @@ Val Emitter::call(const std::string& intrinsic, Val like, const std::vector<Val>
     }
     arguments.push_back(value);
   }
-  like.handle = b.CreateIntrinsic(to_llvm(like)->getType(), id, arguments);
+  llvm::Type* type = to_llvm(like)->getType();
+  llvm::Type* own =
+      llvm::Intrinsic::isOverloaded(id) ? type : llvm::Intrinsic::getType(b.getContext(), id)->getReturnType();
+  like.handle = b.CreateBitCast(b.CreateIntrinsic(own, id, arguments), type);
   return like;
+}
+
+void Emitter::perform(const std::string& intrinsic, const std::vector<std::variant<Val, Ptr>>& operands) {
+  std::vector<llvm::Value*> arguments;
+  for (const auto& operand : operands)
+    arguments.push_back(std::visit([](const auto& own) { return to_llvm(own); }, operand));
+  state_.builder.CreateIntrinsic(state_.builder.getVoidTy(), llvm::Intrinsic::lookupIntrinsicID(intrinsic), arguments);
 }
 
 Val Emitter::update_in_place(const std::string& assembly, Val sums, Val a, Val b) {

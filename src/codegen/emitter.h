@@ -69,6 +69,8 @@ class Emitter {
 
   Ptr operand(int index, DType dtype);
   Ptr thread_scratch();
+  /// On the stack, aligned to a cache line.
+  Ptr local_array(DType dtype, int64_t count);
   Val first_task();
   Val end_task();
 
@@ -118,6 +120,8 @@ class Emitter {
   Val in_order(Val x);
   /// One of LLVM's target intrinsics, whose result has the type of `like`. Operands are taken as bits.
   Val call(const std::string& intrinsic, Val like, const std::vector<Val>& operands);
+  /// One that has no result.
+  void perform(const std::string& intrinsic, const std::vector<std::variant<Val, Ptr>>& operands);
   /// x86 instructions that update $0 in place from $2 and $3, and may use $1 as they please. All are whole registers.
   Val update_in_place(const std::string& assembly, Val sums, Val a, Val b);
   /// Runs tasks [first, end) of another kernel, which cannot fail.

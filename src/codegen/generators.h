@@ -18,6 +18,7 @@ void generate_rows(const Generation& generation);
 void generate_reduction(const Generation& generation);
 void generate_chain(const Generation& generation);
 void generate_contraction(const Generation& generation);
+void generate_matrix_contraction(const Generation& generation);
 void generate_winograd_transform(const Generation& generation);
 /// Depthwise convolutions and pools.
 void generate_window(const Generation& generation);

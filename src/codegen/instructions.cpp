@@ -54,6 +54,15 @@ Val x86_dot(Val sums, Val inputs, Val weights) {
   return x86_multiply_then_add("pmaddwd", "paddd", sums, inputs, weights);
 }
 
+Val add_bfloat16_products(Val sums, Val inputs, Val weights) {
+  Emitter& e = *sums.emitter;
+  if (e.target().vectors.bfloat16_dot)
+    return e.call(fmt::format("llvm.x86.avx512bf16.dpbf16ps.{}", 8 * bytes_of(sums)), sums, {sums, inputs, weights});
+  const auto first = [](Val pairs) { return reinterpret(reinterpret(pairs, DType::i32) << 16, DType::f32); };
+  const auto second = [](Val pairs) { return reinterpret(reinterpret(pairs, DType::i32) & -0x10000, DType::f32); };
+  return multiply_add(first(inputs), first(weights), multiply_add(second(inputs), second(weights), sums));
+}
+
 Val neon_dot(Val sums, Val inputs, Val weights) {
   Emitter& e = *sums.emitter;
   if (inputs.dtype != DType::i8 || !e.target().has("dotprod")) return spelled_out_dot(sums, inputs, weights);
@@ -144,6 +153,7 @@ Val rescale_twice(Val x, Val multiplier, Val shift, RescaleFacts facts) {
 
 Val add_float_products(Val sums, Val inputs, Val weights) {
   Emitter& e = *sums.emitter;
+  if (inputs.dtype == DType::bf16) return add_bfloat16_products(sums, inputs, weights);
   if (is_neon(sums) || sums.dtype != DType::f32 || e.target().vectors.fused_multiply_add)
     return multiply_add(inputs, weights, sums);
   return x86_multiply_then_add("mulps", "addps", sums, e.splat(inputs, sums.lanes), weights);

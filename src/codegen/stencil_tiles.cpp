@@ -165,15 +165,15 @@ class StencilLoops {
   Val initial_sum(const Cursor& at, const Piece& piece) const {
     if (stencil_.biased) return e_.load(at[kBiasOperand], piece, at.stride(kBiasOperand, kernel_.channel_axis()));
     const DType input = kernel_.operands[kInputOperand].dtype;
-    const DType dtype = stencil_.weighted() && is_integer(input) ? DType::i32 : input;
+    DType dtype = input == DType::bf16 ? DType::f32 : input;
+    if (stencil_.weighted() && is_integer(input)) dtype = DType::i32;
     return e_.constant(dtype, stencil_.kind == Stencil::Kind::max_pool ? lowest_of(dtype) : 0);
   }
 
   void emit_tile(const Row& row, Tile tile) const {
-    std::vector<Val> initial;
-    for (const Piece& piece : tile.pieces) initial.push_back(e_.splat(initial_sum(tile.at, piece), piece.lanes));
-    for (int pixel = 0; pixel < tile.pixels; ++pixel) {
-      for (const Val& value : initial) tile.sums.emplace_back(value);
+    for (int64_t pixel = 0; pixel < tile.pixels; ++pixel) {
+      const Cursor at = tile.at.moved(kernel_.x_axis(), pixel);
+      for (const Piece& piece : tile.pieces) tile.sums.emplace_back(e_.splat(initial_sum(at, piece), piece.lanes));
     }
 
     const WindowAxis& window = stencil_.vertical;

@@ -17,6 +17,7 @@ constexpr OptionalPass kPasses[] = {
     {"fold_scales", 2},
     {"fold_pads", 2},
     {"fold_tables", 2},
+    {"linearize_sums", 2},
     {"store_in_readers_form", 2},
     {"fuse", 2},
     {"assemble_in_place", 2},

@@ -116,11 +116,19 @@ Module Compilation::optimize(Module module) {
   run_if_enabled("fold_scales", fold_scales);
   run_if_enabled("fold_pads", fold_pads);
   run_if_enabled("fold_tables", fold_tables);
+  run_if_enabled("linearize_sums", linearize_sums);
   run_if_enabled("hoist_from_loops", hoist_from_loops);
   run("normalize_windows", normalize_windows);
   run("lower_tables", lower_tables);
-  run("lower_integer_contractions",
-      [&](const Graph& graph) { return lower_integer_contractions(graph, dot_input_of(target_)); });
+  if (options_.precision == "bfloat16") {
+    require(target_.vectors.bfloat16_dot,
+            "the target {} has no bfloat16 products; leave --precision out, or choose a CPU with avx512bf16",
+            quote(target_.name));
+    run("narrow_products", [&](const Graph& graph) { return narrow_products(graph, target_.vectors.matrix_unit); });
+  }
+  run("lower_integer_contractions", [&](const Graph& graph) {
+    return lower_integer_contractions(graph, dot_input_of(target_), target_.vectors.matrix_unit);
+  });
   run_if_enabled("remove_dead_code", remove_dead_code);
   run_if_enabled("fold_constants", fold_constants);
   run_if_enabled("store_in_readers_form", store_in_readers_form);

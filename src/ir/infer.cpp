@@ -96,6 +96,7 @@ DType contraction_dtype(Types operands, const auto& attributes) {
       unsupported("{} values cannot be convolved or multiplied as matrices; convert them to float32", name_of(dtype));
     }
   }
+  if (operands[0].dtype == DType::bf16) return DType::f32;
   return is_float(operands[0].dtype) ? operands[0].dtype : DType::i32;
 }
 

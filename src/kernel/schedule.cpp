@@ -15,12 +15,17 @@ Dim tiles_per_row(const Kernel& stencil, const Schedule& schedule) {
   return ceil_div(stencil.extents[stencil.x_axis()], schedule.pixels);
 }
 
+Dim strip_pairs(const Kernel& stencil, const Schedule& schedule) {
+  return ceil_div(row_count(stencil) * tiles_per_row(stencil, schedule), 2);
+}
+
 Dim block_count(const Kernel& stencil, const Schedule& schedule) {
   return ceil_div(stencil.extents.back(), schedule.panel_width() * schedule.panels_per_block);
 }
 
 Dim task_count(const ScheduledKernel& scheduled) {
   const auto& [kernel, schedule] = scheduled;
+  if (schedule.on_matrix_unit) return block_count(kernel, schedule) * strip_pairs(kernel, schedule);
   if (std::holds_alternative<Stencil>(kernel.core)) {
     return block_count(kernel, schedule) * row_count(kernel) *
            (schedule.split_rows ? tiles_per_row(kernel, schedule) : 1);
@@ -40,8 +45,9 @@ std::string to_string(const ScheduledKernel& scheduled) {
   if (!std::holds_alternative<Stencil>(scheduled.kernel.core)) {
     return text + (s.vectors_along_reduction ? " along the reduction" : fmt::format(" along axis {}", s.vector_axis));
   }
-  return text + fmt::format(" by {} pixels, unroll {}, blocks of {}{}{}", s.pixels, s.unroll, s.panels_per_block,
-                            s.split_rows ? ", split rows" : "", s.prefetch ? ", prefetch" : "");
+  return text + fmt::format(" by {} pixels, unroll {}, blocks of {}{}{}{}", s.pixels, s.unroll, s.panels_per_block,
+                            s.split_rows ? ", split rows" : "", s.prefetch ? ", prefetch" : "",
+                            s.on_matrix_unit ? ", on the matrix unit" : "");
 }
 
 }  // namespace kiln

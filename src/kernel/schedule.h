@@ -4,6 +4,8 @@
 
 namespace kiln {
 
+constexpr int64_t kMatrixRows = 16;
+
 /// How a kernel's iteration is cut up. No choice here changes which values are added in which order for a
 /// stencil, and none depends on the number of threads.
 struct Schedule {
@@ -20,6 +22,9 @@ struct Schedule {
   int64_t panels_per_block = 1;  ///< All pixels meet one block of panels before the next block starts.
   bool split_rows = false;       ///< A task is one tile, not one row of tiles.
   bool prefetch = false;         ///< Fetch the next block's weights while working on this one.
+
+  /// Then `pixels` is the longest strip, and `unroll` the steps that one instruction takes. See matrix_contraction.cpp.
+  bool on_matrix_unit = false;
 
   int64_t panel_width() const { return int64_t{lanes} * vectors; }
 };
@@ -45,6 +50,7 @@ struct EvenSplit {
 Dim row_count(const Kernel& stencil);
 bool rows_share_weights(const Kernel& stencil);
 Dim tiles_per_row(const Kernel& stencil, const Schedule& schedule);
+Dim strip_pairs(const Kernel& stencil, const Schedule& schedule);
 Dim block_count(const Kernel& stencil, const Schedule& schedule);
 
 /// A launch covers tasks [0, task_count). Tasks are independent, and any range of them may run on any thread.

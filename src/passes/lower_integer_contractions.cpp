@@ -20,9 +20,9 @@ class ContractionLowering {
         weights_(node.inputs[1]),
         input_zero_point_(std::exchange(attrs_.input_zero_point, 0)) {}
 
-  Value lower(std::optional<DType> dot_input) {
+  Value lower(std::optional<DType> dot_input, bool stores_padding) {
     const bool bytes = size_of(r_.dtype(x_)) == 1 && size_of(r_.dtype(weights_)) == 1;
-    return dot_input && bytes && suits_byte_products() ? with_bytes(*dot_input) : with_words();
+    return dot_input && bytes && suits_byte_products() ? with_bytes(*dot_input, stores_padding) : with_words();
   }
 
  private:
@@ -65,12 +65,12 @@ class ContractionLowering {
   static Form byte_form(DType from, DType to) { return {to, static_cast<int64_t>(lowest_of(from) - lowest_of(to))}; }
 
   /// sum((x - a)(w - b)) = sum(x w) - b sum(x) - a sum(w - b), of which the last part is constant.
-  Value with_bytes(DType dot_input) {
+  Value with_bytes(DType dot_input, bool stores_padding) {
     const Form input_form = byte_form(r_.dtype(x_), dot_input);
     const Form weight_form = byte_form(r_.dtype(weights_), DType::i8);
     const auto a = static_cast<double>(input_zero_point_ - input_form.offset);
     const auto b = static_cast<double>(std::exchange(attrs_.weight_zero_point, 0) - weight_form.offset);
-    if (a != 0 || b != 0 || has_few_channels()) pad_image(input_zero_point_, 0);
+    if (stores_padding || a != 0 || b != 0 || has_few_channels()) pad_image(input_zero_point_, 0);
     const Value x = change_form(r_, x_, {r_.dtype(x_), 0}, input_form);
     const Value weights = change_form(r_, weights_, {r_.dtype(weights_), 0}, weight_form);
 
@@ -117,11 +117,11 @@ class ContractionLowering {
 
 }  // namespace
 
-Graph lower_integer_contractions(const Graph& graph, std::optional<DType> dot_input) {
+Graph lower_integer_contractions(const Graph& graph, std::optional<DType> dot_input, bool stores_padding) {
   return rewrite(graph, [&](Rewriter& r, const Node& node) -> std::optional<Value> {
     if (family_of(node.op) != Family::contraction || is_float(r.result_type().dtype)) return std::nullopt;
-    if (node.op == Op::matmul) return ContractionLowering<MatMulAttrs>(r, node).lower(dot_input);
-    return ContractionLowering<WindowAttrs>(r, node).lower(dot_input);
+    if (node.op == Op::matmul) return ContractionLowering<MatMulAttrs>(r, node).lower(dot_input, stores_padding);
+    return ContractionLowering<WindowAttrs>(r, node).lower(dot_input, stores_padding);
   });
 }
 

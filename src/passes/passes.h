@@ -37,9 +37,17 @@ Graph normalize_windows(const Graph& graph);
 /// arithmetic does it faster.
 Graph fold_tables(const Graph& graph);
 
+/// Gives quantised sums of two bytes a cheaper form with the very same results.
+Graph linearize_sums(const Graph& graph);
+
+/// Rounds the factors of float32 convolutions and matrix products to bfloat16. With `stores_padding`, none of those
+/// convolutions is left to skip its padding.
+Graph narrow_products(const Graph& graph, bool stores_padding);
+
 /// Leaves integer contractions with the operands that the kernels take, and no input zero point: int16 inputs or,
 /// where the target multiplies bytes in fours, inputs of `dot_input` and int8 weights with no zero point either.
-Graph lower_integer_contractions(const Graph& graph, std::optional<DType> dot_input);
+/// With `stores_padding`, none of the latter is left to skip its padding.
+Graph lower_integer_contractions(const Graph& graph, std::optional<DType> dot_input, bool stores_padding);
 
 /// Has each 8-bit value made directly in the form that a contraction reads, where `lower_integer_contractions`
 /// would have it converted. Other readers convert it back as they go.

@@ -13,6 +13,7 @@ constexpr auto kOperationsPerCycle = static_cast<int64_t>(2 * kMultiplyAddsPerCy
 constexpr double kLoadsPerCycle = 2;
 constexpr double kMultiplyAddLatency = 4;
 constexpr double kLevel2BytesPerCycle = 24;
+constexpr double kCyclesToStoreMatrix = 40;
 constexpr int64_t kCyclesToJoinThreads = 5000;
 
 constexpr int kNarrowestVector = 4;
@@ -207,9 +208,36 @@ class TileModel {
   double epilogue_steps_;
 };
 
+/// Empty if the matrix unit cannot do the contraction, or vectors are quicker.
+std::optional<Schedule> matrix_tile(const Kernel& kernel, const Target& target) {
+  const auto& stencil = std::get<Stencil>(kernel.core);
+  const DType input = kernel.operands[kInputOperand].dtype;
+  const bool suits = target.vectors.matrix_unit && stencil.kind == Stencil::Kind::contraction &&
+                     (input == DType::u8 || input == DType::bf16) && stencil.depth.is_constant() &&
+                     kernel.extents.back().is_constant() && rows_share_weights(kernel) &&
+                     !stencil.vertical.overhangs(kernel.extents[kernel.y_axis()]) &&
+                     !stencil.horizontal.overhangs(kernel.extents[kernel.x_axis()]);
+  if (!suits || stencil.filter_size() == 0) return std::nullopt;
+  Schedule schedule{.lanes = target.vectors.lanes(),
+                    .vectors = 2,
+                    .pixels = kMatrixRows,
+                    .unroll = kMatrixRows,
+                    .on_matrix_unit = true};
+  while (stencil.steps().constant() % schedule.unroll != 0) --schedule.unroll;
+
+  // In cycles, for a vector of channels. The unit takes one for each row, but loads no faster for having few.
+  const int64_t width = likely(kernel.extents[kernel.x_axis()]);
+  const auto steps = static_cast<double>(stencil.packed_filter_size().constant() / stencil.group);
+  const auto strips = static_cast<double>(2 * likely(strip_pairs(kernel, schedule)));
+  const double on_matrix = strips * (steps / schedule.unroll * kMatrixRows * 1.25 + kCyclesToStoreMatrix);
+  const double on_vectors = static_cast<double>(likely(row_count(kernel)) * width) * steps / kMultiplyAddsPerCycle;
+  return on_matrix < on_vectors ? std::optional(schedule) : std::nullopt;
+}
+
 Schedule schedule_stencil(const Kernel& kernel, const Target& target) {
   const auto& stencil = std::get<Stencil>(kernel.core);
-  Schedule schedule = TileModel(kernel, target).best();
+  const std::optional<Schedule> on_matrix = matrix_tile(kernel, target);
+  Schedule schedule = on_matrix ? *on_matrix : TileModel(kernel, target).best();
   const int64_t rows = likely(row_count(kernel));
   const int64_t row_tiles = likely(tiles_per_row(kernel, schedule));
   const int64_t panels = ceil_div(likely(kernel.extents.back()), schedule.panel_width());
@@ -221,14 +249,19 @@ Schedule schedule_stencil(const Kernel& kernel, const Target& target) {
   const int64_t tiles = rows * row_tiles;
   const int64_t panel_bytes =
       std::max<int64_t>(likely(stencil.packed_filter_size()), 1) * schedule.panel_width() * weight_size(kernel);
-  const int64_t budget = tiles == 1 ? target.caches.level1 : target.caches.level2 / 4;
+  const double input_bytes = typical(stencil.depth * size_of(kernel.operands[kInputOperand].dtype)) *
+                             static_cast<double>(tiles * schedule.pixels);
+  // Inputs that stay there too can pass often, and then smaller blocks leave them more room.
+  const bool keeps_inputs = input_bytes <= static_cast<double>(target.caches.level2) / 2;
+  const int64_t budget = tiles == 1 ? target.caches.level1 : target.caches.level2 / (keeps_inputs ? 8 : 4);
   const bool is_shared = rows_share_weights(kernel);
   if (is_shared || panel_bytes * panels > target.caches.level2 / 2)
     schedule.panels_per_block = ceil_div(panels, ceil_div(panels, std::max<int64_t>(budget / panel_bytes, 1)));
-  schedule.unroll = 4;
+  if (!on_matrix) schedule.unroll = 4;
 
   const bool is_known = stencil.depth.is_constant() && kernel.extents.back().is_constant();
-  const bool is_in_order = is_shared ? tiles >= 4 : schedule.panels_per_block == panels;
+  const bool is_in_order =
+      is_shared ? tiles > 1 || panel_bytes * panels > target.caches.level2 / 2 : schedule.panels_per_block == panels;
   schedule.prefetch = is_known && is_in_order && panel_bytes * panels * (is_shared ? 1 : rows) > target.caches.level1;
   return schedule;
 }
@@ -239,6 +272,17 @@ Schedule choose_schedule(const Kernel& kernel, const Target& target) {
   if (std::holds_alternative<Rows>(kernel.core)) return schedule_rows(kernel, target);
   return std::holds_alternative<Stencil>(kernel.core) ? schedule_stencil(kernel, target)
                                                       : schedule_grid(kernel, target);
+}
+
+int64_t depth_per_part(const Stencil& stencil, const Shape& result, const Target& target) {
+  const int64_t depth = stencil.depth.constant();
+  const int64_t panel_width =
+      std::min<int64_t>(result.back().constant(), target.vectors.lanes() * target.vectors.registers / 8);
+  const int64_t panel_bytes = stencil.filter_size().constant() * panel_width * size_of(DType::f32);
+  const bool reuses_weights = typical(product(std::span(result).first(result.size() - 1))) > kMostPixels;
+  const int64_t parts =
+      reuses_weights ? ceil_div(panel_bytes, std::max<int64_t>(target.caches.level2 / 8, 128 << 10)) : 1;
+  return parts > 1 ? round_up(ceil_div(depth, parts), kCacheLine / size_of(DType::f32)) : depth;
 }
 
 Dim parallel_gain(Dim operations, const Target& target) {

@@ -8,6 +8,9 @@ namespace kiln {
 
 Schedule choose_schedule(const Kernel& kernel, const Target& target);
 
+/// The most of a float contraction's depth that one launch should take. `result` ends in its channels.
+int64_t depth_per_part(const Stencil& stencil, const Shape& result, const Target& target);
+
 /// Positive if the kernel takes clearly longer than handing work to other threads and waiting for them.
 Dim parallel_gain(const Kernel& kernel, const Target& target);
 Dim parallel_gain(Dim operations, const Target& target);

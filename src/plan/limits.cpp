@@ -44,6 +44,10 @@ std::optional<std::string> why_not_compilable(const Graph& graph, const Node& no
                           node.op == Op::select || samples;
   if (only_moves) return std::nullopt;
   const DType dtype = graph.type(node.inputs[0]).dtype;
+  // Factors are taken in pairs, and what lies after an odd one might be a NaN.
+  if (dtype == DType::bf16 && (node.op == Op::conv || node.op == Op::matmul) &&
+      floor_mod(graph.type(node.inputs[node.op == Op::conv ? 1 : 0]).shape.back(), 2) == 0)
+    return std::nullopt;
   const bool any_width = node.op != Op::suppress_boxes;
   if (!is_float(dtype) || dtype == DType::f32 || node.op == Op::bitcast || (dtype == DType::f64 && any_width))
     return std::nullopt;

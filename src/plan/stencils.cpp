@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "plan/cost_model.h"
 #include "plan/packing.h"
 #include "plan/winograd.h"
 
@@ -29,10 +30,8 @@ bool is_pointwise(const WindowAxis& axis, Dim positions) {
 /// Without a window, all pixels can form one long row, which tiles with the least waste.
 void merge_pixel_axes(Draft& draft, Stencil& stencil) {
   int64_t axes = coalesce(draft.views, 0, std::ssize(draft.extents()) - 1);
-  // All pixels of a tile share their weights and bias.
-  const auto varies_along_x = [&](int operand) { return draft.views[operand].strides[axes - 1] != 0; };
-  if (axes == 0 || (stencil.weighted() && varies_along_x(kWeightsOperand)) ||
-      (stencil.biased && varies_along_x(kBiasOperand))) {
+  // All pixels of a tile share their weights.
+  if (axes == 0 || (stencil.weighted() && draft.views[kWeightsOperand].strides[axes - 1] != 0)) {
     draft.transform([&](const View& view) { return view.with_axis(axes); });
     ++axes;
   }
@@ -57,7 +56,7 @@ void merge_taps_into_depth(StencilLaunch& launch, Dim width) {
 }
 
 int64_t group_for(const Launcher& launcher, DType input) {
-  if (is_float(input)) return 1;
+  if (is_float(input)) return input == DType::bf16 ? 2 : 1;
   return input == DType::i16 ? launcher.target().vectors.word_group : 4;
 }
 
@@ -75,7 +74,7 @@ View readable_in_groups(Launcher& launcher, const View& input, Dim depth) {
   return result;
 }
 
-void submit(Launcher& launcher, StencilLaunch launch) {
+void submit_whole(Launcher& launcher, StencilLaunch launch) {
   auto& [stencil, epilogue, input, filter] = launch;
   Draft& draft = epilogue.draft;
   const Shape extents = draft.extents();
@@ -83,7 +82,9 @@ void submit(Launcher& launcher, StencilLaunch launch) {
   if (product(extents) == 0) return;
 
   if (stencil.kind == Stencil::Kind::contraction) stencil.group = group_for(launcher, input.dtype);
-  if (floor_mod(stencil.depth, stencil.group) != 0) merge_taps_into_depth(launch, extents[y_axis + 1]);
+  const bool prefers_long_runs = stencil.group > 1 && launcher.target().vectors.matrix_unit;
+  if (prefers_long_runs || floor_mod(stencil.depth, stencil.group) != 0)
+    merge_taps_into_depth(launch, extents[y_axis + 1]);
 
   std::vector<View> core_views = {input};
   View packed;
@@ -104,6 +105,32 @@ void submit(Launcher& launcher, StencilLaunch launch) {
   const Schedule schedule = launcher.schedule(draft);
   if (filter) draft.views[kWeightsOperand].buffer = pack(launcher, *filter, packed, stencil, schedule);
   launcher.launch(draft, schedule);
+}
+
+/// A long filter goes in parts of its depth, so that a panel of weights stays in the cache. Each part's sums start
+/// from those of the one before.
+void submit(Launcher& launcher, StencilLaunch launch) {
+  const Shape extents = launch.epilogue.draft.extents();
+  const bool may_split = launch.stencil.kind == Stencil::Kind::contraction && launch.input.dtype == DType::f32 &&
+                         launch.filter->is_static() && launcher.constant_behind(*launch.filter) != nullptr &&
+                         product(extents) != 0;
+  const int64_t part = may_split ? depth_per_part(launch.stencil, extents, launcher.target()) : 0;
+  std::optional<View> sums;
+  while (part > 0 && launch.stencil.depth.constant() > part) {
+    if (!sums) sums = launcher.allocate(Space::scratch, DType::f32, extents);
+    const int64_t depth_axis = launch.filter->rank() - 1;
+    StencilLaunch first = launch;
+    first.stencil.depth = part;
+    first.filter = launch.filter->sliced(depth_axis, 0, part);
+    first.epilogue.draft = {{*sums}, {{Step::Kind::accumulator, DType::f32}}};
+    submit_whole(launcher, std::move(first));
+
+    launch.stencil.depth = launch.stencil.depth - part;
+    launch.filter = launch.filter->sliced(depth_axis, part, launch.stencil.depth);
+    launch.input.offset = launch.input.offset + part * launch.stencil.depth_stride;
+    launch.epilogue.bias = sums;
+  }
+  submit_whole(launcher, std::move(launch));
 }
 
 WindowAxis window_axis(const WindowAttrs& window, const View& image, int axis) {

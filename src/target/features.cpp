@@ -8,6 +8,8 @@ namespace {
 constexpr uint32_t kEax = 0;
 constexpr uint32_t kEbx = 1;
 constexpr uint32_t kEcx = 2;
+constexpr uint32_t kEdx = 3;
+constexpr uint32_t kTileState = 0x60000;
 constexpr uint32_t kYmmState = 0x06;
 constexpr uint32_t kZmmState = 0xe6;
 
@@ -19,6 +21,10 @@ constexpr Feature kX86Features[] = {
     {"avx512vl", 7, 0, kEbx, 31, kZmmState},
     {"avx512vbmi", 7, 0, kEcx, 1, kZmmState},
     {"avx512vnni", 7, 0, kEcx, 11, kZmmState},
+    {"amx-tile", 7, 0, kEdx, 24, kTileState},
+    {"amx-int8", 7, 0, kEdx, 25, kTileState},
+    {"amx-bf16", 7, 0, kEdx, 22, kTileState},
+    {"avx512bf16", 7, 1, kEax, 5, kZmmState},
     {"avx2", 7, 0, kEbx, 5, kYmmState},
     {"avxvnni", 7, 1, kEax, 4, kYmmState},
     {"fma", 1, 0, kEcx, 12, kYmmState},

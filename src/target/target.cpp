@@ -20,6 +20,7 @@ VectorUnit widest_unit(const Target& target) {
 }
 
 Caches typical_caches(const Target& target) {
+  if (target.has("amx-tile")) return {48 * kKibibyte, 2048 * kKibibyte};
   if (target.has("avx512f")) return {32 * kKibibyte, 1024 * kKibibyte};
   if (target.arch == Arch::aarch64 || target.cpu.starts_with("znver")) return {32 * kKibibyte, 512 * kKibibyte};
   return {32 * kKibibyte, 256 * kKibibyte};
@@ -33,12 +34,16 @@ Target make_target(Arch arch, std::string name, std::string cpu, const std::func
   Target target{arch, std::move(name), std::move(cpu), {}, kSse, {}};
   // The kernels need the four parts of AVX-512 that came together in x86-64-v4.
   const bool whole_avx512 = arch == Arch::x86_64 && cpu_has("avx512dq") && cpu_has("avx512bw") && cpu_has("avx512vl");
+  const bool whole_amx = whole_avx512 && cpu_has("avx512vnni") && cpu_has("avx512bf16") && cpu_has("amx-tile") &&
+                         cpu_has("amx-int8") && cpu_has("amx-bf16");
   for (const Feature& feature : usable_features(arch)) {
-    if (cpu_has(feature.name) && (whole_avx512 || !feature.name.starts_with("avx512"))) {
-      target.features.push_back(feature);
-    }
+    const bool is_whole =
+        feature.name.starts_with("amx") ? whole_amx : whole_avx512 || !feature.name.starts_with("avx512");
+    if (cpu_has(feature.name) && is_whole) target.features.push_back(feature);
   }
   target.vectors = widest_unit(target);
+  target.vectors.bfloat16_dot = target.has("avx512bf16");
+  target.vectors.matrix_unit = whole_amx;
   if (target.has("dotprod")) target.vectors.byte_dot = ByteDot::signed_by_signed;
   if (target.has(target.has("avx512f") ? "avx512vnni" : "avxvnni"))
     target.vectors.byte_dot = ByteDot::unsigned_by_signed;

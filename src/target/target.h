@@ -22,6 +22,8 @@ struct VectorUnit {
 
   int word_group = 2;  ///< How many products of int16 one instruction sums into a lane.
   ByteDot byte_dot = ByteDot::none;
+  bool bfloat16_dot = false;  ///< One instruction sums two products of bfloat16 into each float32 lane.
+  bool matrix_unit = false;   ///< AMX, which does the same for 16 vectors and 16 steps at once.
 
   int lanes() const { return bytes / 4; }
 };
