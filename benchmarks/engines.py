@@ -3,6 +3,7 @@
 As a script it is one engine's process, which obeys the pickled requests on its standard input.
 """
 
+import importlib
 import os
 import pickle
 import sys
@@ -82,7 +83,7 @@ def start_onnxruntime(setup: Setup) -> Binder:
         binding = session.io_binding()
         for name, array in feeds.items():
             binding.bind_cpu_input(name, array)
-        results = session.run(None, feeds)
+        results: Arrays = session.run(None, feeds)
         for port, array in zip(session.get_outputs(), results, strict=True):
             binding.bind_ortvalue_output(port.name, onnxruntime.OrtValue.ortvalue_from_numpy(array))
         return Bound(partial(session.run_with_iobinding, binding), lambda: results)
@@ -91,7 +92,6 @@ def start_onnxruntime(setup: Setup) -> Binder:
 
 
 def start_openvino(setup: Setup, shapes: Feeds | None = None) -> Binder:
-    os.environ["CI"] = "true"  # Turns its telemetry off.
     import openvino
 
     core = openvino.Core()
@@ -197,6 +197,9 @@ class Worker:
         self._bind: Binder
         self._work: list[Bound] = []
 
+    def preload(self, module: str) -> None:
+        importlib.import_module(module)
+
     def start(self, engine: str, setup: dict[str, Any], shapes: Feeds | None) -> float:
         """The seconds that it takes. An engine that gains by it is told the `shapes`, if they are always the same."""
         start = time.perf_counter()
@@ -222,6 +225,7 @@ class Worker:
 
 
 def serve() -> None:
+    os.environ["CI"] = "true"  # Turns OpenVINO's telemetry off.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     worker = Worker()

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu.h"
+#include "cpu_limits.h"
 #include "kiln_runtime.h"
 #include "program.h"
 #include "system.h"
@@ -22,8 +23,9 @@ class ThreadPool {
  public:
   /// The pool must be zeroed. After a failure `stop` still has to be called.
   kiln_status start(const kiln_options& options) {
-    threads_ = options.threads;
     lent_ = options.parallel_for;
+    // Further threads could only take turns, and would spin away each other's time.
+    threads_ = lent_ != nullptr ? options.threads : usable_cpus(options.threads);
     lent_context_ = options.parallel_context;
     shares_ = allocate_zeroed<Share>(threads_);
     if (shares_ == nullptr) return KILN_OUT_OF_MEMORY;

@@ -201,8 +201,10 @@ ExitStatus verify(const Arguments& arguments) {
   const ModelFile file = ModelFile::read(arguments.model);
   Compilation compilation(file, arguments.compile);
   const std::shared_ptr<const LoadedModel> model = compilation.library().load();
-  VerifyOptions options{arguments.threads,
-                        arguments.tolerance.value_or(usual_tolerance(compilation.imported().module))};
+  VerifyOptions options{
+      arguments.threads,
+      arguments.tolerance.value_or(usual_tolerance(
+          arguments.compile.precision == "bfloat16" ? compilation.optimized() : compilation.imported().module))};
   if (!arguments.expect.empty()) options.expected = read_expected(*model, arguments.expect);
   // Expected outputs mean nothing without the inputs that they came from.
   const Missing missing = arguments.expect.empty() ? Missing::made_up : Missing::refused;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <numeric>
 
 namespace kiln {
 namespace {
@@ -19,6 +20,8 @@ constexpr int64_t kCyclesToJoinThreads = 5000;
 constexpr int kNarrowestVector = 4;
 constexpr int kMostVectors = 8;
 constexpr int kMostPixels = 14;
+constexpr int64_t kCacheWay = 4096;
+constexpr int64_t kMostPixelsInOneSet = 7;
 /// A row whose width only the run knows needs code for every size of tile up to the largest.
 constexpr int kMostPixelsOfAnyWidth = 8;
 /// Such a row's tile has to suit all of these, the narrow ones most.
@@ -84,6 +87,8 @@ class TileModel {
       : stencil_(std::get<Stencil>(kernel.core)),
         target_(target),
         width_(kernel.extents[kernel.x_axis()]),
+        pixel_bytes_(kernel.operands[kInputOperand].strides[kernel.x_axis()] *
+                     size_of(kernel.operands[kInputOperand].dtype)),
         channels_(likely(kernel.extents.back())),
         lanes_(lanes_for(channels_, target)),
         weight_size_(weight_size(kernel)),
@@ -114,7 +119,12 @@ class TileModel {
 
   /// NEON takes a 16-bit lane from only half of its registers.
   int most_pixels() const {
-    return contracts() && integer_ && stencil_.group == 1 ? target_.vectors.registers / 4 : kMostPixels;
+    if (contracts() && integer_ && stencil_.group == 1) return target_.vectors.registers / 4;
+    // Inputs that lie a multiple of the cache's way apart compete for one set, and must leave room for the weights.
+    const int64_t sets = pixel_bytes_.is_constant() && pixel_bytes_ != 0
+                             ? kCacheWay / std::gcd(pixel_bytes_.constant(), kCacheWay)
+                             : kCacheWay;
+    return static_cast<int>(std::min<int64_t>(kMostPixels, contracts() ? sets * kMostPixelsInOneSet : kMostPixels));
   }
 
   /// Whether each integer product takes a further instruction to add it to its sum.
@@ -200,6 +210,7 @@ class TileModel {
   const Stencil& stencil_;
   const Target& target_;
   Dim width_;
+  Dim pixel_bytes_;
   int64_t channels_;
   int lanes_;
   int64_t weight_size_;

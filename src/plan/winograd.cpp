@@ -66,9 +66,11 @@ class WinogradLaunches {
     if (!choice_.tiles_per_block) {
       const TaskRange all{0, tiles_};
       const View inputs = to_planes(tiles_, all);
-      launcher_.chain({"winograd", {channel_blocks_}, output, operations}, [&](const Shape& index) {
+      const auto body = [&](const Shape& index) {
         finish(inputs, allocate_planes(tiles_, choice_.channels_per_block), all, index[0]);
-      });
+      };
+      // A chain of one task would keep all the work on one thread.
+      channel_blocks_ == 1 ? body({0}) : launcher_.chain({"winograd", {channel_blocks_}, output, operations}, body);
       return;
     }
     const int64_t most = *choice_.tiles_per_block;

@@ -167,6 +167,36 @@ TEST_P(Integers, BitOperatorsAndTables) {
   c.expect_compiled_matches(machine());
 }
 
+TEST_P(Integers, DeepLayersAroundTheEdgesOfStrips) {
+  Machine cramped = machine();
+  cramped.target.caches.level2 = 65536;
+  for (const int64_t width : {5, 16, 17, 33, 47}) {
+    const int64_t depth = c.pick<int64_t>({24, 64, 96, 131, 192});
+    const int64_t filters = c.pick<int64_t>({7, 16, 33, 50, 96});
+    const Quantized x = input({c.between(1, 2), 3, width, depth}, c.pick<DType>({DType::i8, DType::u8}));
+    c.output(convolve(x, filters, same_3x3(c.between(1, 2))).value);
+    c.output(add(convolve(x, depth, {}), convolve(x, depth, same_3x3())).value);
+  }
+  c.expect_compiled_matches(cramped);
+}
+
+TEST_P(Integers, SumsOfEveryPairOfBytes) {
+  for (int i = 0; i < 12; ++i) {
+    const DType dtype = i % 2 == 0 ? DType::i8 : DType::u8;
+    const auto term = [&](const Ints& extents, double factor) {
+      const Value bytes = c.cast(c.input(integers(dtype, iota(256)).reshaped(extents)), DType::i32);
+      const Value centred = c.apply(Op::add, bytes, static_cast<double>(-any_value_of(dtype)));
+      return rescale(c, c.apply(Op::shift_left, centred, 20), to_fixed_point(factor));
+    };
+    // Round factors make many ties, which no line can follow on both sides of zero.
+    const auto factor = [&] { return i < 2 ? 0.5 : static_cast<double>(c.between(1000, 99999)) / 199999; };
+    const Value sum = c.apply(i % 3 == 0 ? Op::sub : Op::add, {term({256, 1}, 0.5), term({1, 256}, factor())});
+    c.output(narrow(rescale(c, sum, to_fixed_point(factor() * 0x1p-19)), dtype).value);
+  }
+  EXPECT_THAT(to_string(c.plan()), testing::HasSubstr("shift_right"));
+  c.expect_compiled_matches(machine());
+}
+
 TEST_P(Integers, NetworksAtEveryLevel) {
   for (const DType dtype : {DType::i8, DType::u8}) {
     const Quantized stem = convolve(input({1, 12, 11, 3}, dtype), 8, same_3x3(2));

@@ -130,6 +130,15 @@ TEST_P(Stencils, BlocksPrefetchAndThreads) {
   c.expect_compiled_matches(cramped);
 }
 
+TEST_P(Stencils, LongFiltersGoInParts) {
+  Machine cramped = machine();
+  cramped.target.caches.level2 = 16384;
+  c.output(finish(c.emit(Op::matmul, {c.input({17, 9001}), c.weights({9001, 2 * lanes() + 1})}, MatMulAttrs{})));
+  c.output(finish(c.emit(Op::conv, {c.input({1, 9, 9, 600}), c.weights({32, 3, 3, 600})}, same_3x3(2))));
+  EXPECT_GT(c.plan().entries[0].launches.size(), 2);
+  c.expect_compiled_matches(cramped);
+}
+
 KILN_ON_FLOAT_MACHINES(Stencils);
 
 }  // namespace

@@ -22,6 +22,8 @@ Machine make_machine(std::string name, std::string_view target_name) {
   target.arch = host.arch;
   target.cpu = host.cpu;
   target.features = host.features;
+  // The matrix unit has no stand-in, so without one its operands' layout alone is tested.
+  target.vectors.matrix_unit = target.vectors.bfloat16_dot = false;
   return {std::move(name), target, Machine::Way::split};
 }
 
@@ -90,7 +92,7 @@ const std::vector<Machine>& machines() {
       make_machine("sse2", "x86-64"),        make_machine("avx2", "x86-64-v3"),
       make_machine("avx512", "x86-64-v4"),   make_machine("neon", "aarch64"),
       make_machine("avxvnni", "alderlake"),  make_machine("avx512vnni", "cascadelake"),
-      make_machine("dotprod", "cortex-a76"),
+      make_machine("dotprod", "cortex-a76"), make_machine("amx", "sapphirerapids"),
   };
   return kMachines;
 }
