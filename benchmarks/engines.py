@@ -213,7 +213,8 @@ class Worker:
         return [array for bound in self._work for array in bound.outputs()]
 
     def turn(self, seconds: float) -> list[float]:
-        calls, times = [bound.call for bound in self._work], []
+        calls = [bound.call for bound in self._work]
+        times: list[float] = []
         end = time.perf_counter() + seconds
         # The first pass only brings the weights back into the caches.
         while len(times) < 2 or time.perf_counter() < end:
@@ -229,8 +230,9 @@ def serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     worker = Worker()
-    while sys.stdin.buffer.peek():
-        method, arguments = pickle.load(sys.stdin.buffer)
+    requests = os.fdopen(0, "rb")
+    while requests.peek():
+        method, arguments = pickle.load(requests)
         try:
             reply = getattr(worker, method)(*arguments)
         except Exception as error:

@@ -147,7 +147,7 @@ class Heat:
         if self._arguments.precision == "bfloat16" or self._arguments.avx2:
             return ["OpenVINO"]
         others = ["ncnn"] * (self.result.family == "dense") + COMPILERS * (self.result.model in COMPILERS_MODELS)
-        return PEERS[self._path.suffix] + others * self._arguments.others
+        return PEERS[self._path.suffix] + (others if self._arguments.others else [])
 
     def _start(self, engines: contextlib.ExitStack, name: str, precision: str) -> Engine:
         engine = Engine(name, {"ONEDNN_MAX_CPU_ISA": "AVX2"} if self._arguments.avx2 else {})

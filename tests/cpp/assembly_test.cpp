@@ -49,7 +49,8 @@ class Assembly : public testing::TestWithParam<InstructionSet> {
     const Value sums = c.emit(Op::conv, {c.input(image, dtype), filter}, window);
     const Value biased = c.apply(Op::add, {sums, c.weights({filters}, c.dtype(sums))});
     c.output(c.cast(c.clamp(is_float(dtype) ? biased : rescale(c, biased, to_fixed_point(0.003)), 0, 6), dtype));
-    Compilation compilation(c.module(), codegen::resolve_target(GetParam().target), {});
+    // The direct kernels: a Winograd tile has more values than there are registers.
+    Compilation compilation(c.module(), codegen::resolve_target(GetParam().target), {.strict = true});
     const Plan& plan = compilation.plan();
 
     const auto count = [](const std::vector<std::string>& lines, const std::regex& pattern) {

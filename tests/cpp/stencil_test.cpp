@@ -133,8 +133,10 @@ TEST_P(Stencils, BlocksPrefetchAndThreads) {
 TEST_P(Stencils, LongFiltersGoInParts) {
   Machine cramped = machine();
   cramped.target.caches.level2 = 16384;
-  c.output(finish(c.emit(Op::matmul, {c.input({17, 9001}), c.weights({9001, 2 * lanes() + 1})}, MatMulAttrs{})));
-  c.output(finish(c.emit(Op::conv, {c.input({1, 9, 9, 600}), c.weights({32, 3, 3, 600})}, same_3x3(2))));
+  const Value product = c.emit(Op::matmul, {c.input({17, 9001}), c.weights({9001, 33})}, MatMulAttrs{});
+  const Value sums = c.emit(Op::conv, {c.input({1, 9, 9, 600}), c.weights({32, 3, 3, 600})}, same_3x3(2));
+  c.output(c.apply(Op::max, c.apply(Op::add, {product, c.weights({33})}), 0));
+  c.output(c.apply(Op::add, {sums, c.input({1, 5, 5, 32})}));
   EXPECT_GT(c.plan().entries[0].launches.size(), 2);
   c.expect_compiled_matches(cramped);
 }

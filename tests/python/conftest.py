@@ -1,5 +1,10 @@
+import os
+
 import numpy as np
 import pytest
+
+# On some CPUs TensorFlow would use oneDNN, whose convolutions give empty batches the wrong shape.
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
 
 pytest.register_assert_rewrite("harness")
 

@@ -58,7 +58,8 @@ def contract(network):
     x = m.op("CONV_2D", [m.input(m.floats(1, 32, 32, 16)), m.floats(16, 3, 3, 16), m.floats(16)], table)
     m.op("CONV_2D", [x, m.floats(16, 3, 3, 16), m.floats(16)], table)
     Path("model.tflite").write_bytes(m.build())
-    kiln("compile", "model.tflite")
+    # Then each layer is one launch, and the header's scratch suits every target.
+    kiln("compile", "model.tflite", "--strict")
     output_of(
         *STRICT_C99, f"-I{ROOT}/include", Path(__file__).with_name("contract.c"), "model.so", "-Wl,-rpath,$ORIGIN"
     )
@@ -79,7 +80,7 @@ def test_the_contract(contract):
     ],
 )
 def test_an_older_cpu_gets_the_answer_or_the_missing_feature(contract, cpu, target, answer):
-    kiln("compile", "model.tflite", "--target", target)
+    kiln("compile", "model.tflite", "--strict", "--target", target)
     assert output_of("qemu-x86_64", "-cpu", cpu, "./a.out", "emulated").startswith(answer)
 
 

@@ -164,7 +164,7 @@ def test_element_types(dtype):
     g.node("ScatterND", x, a([[1]]), values[:1], reduction="max")
     g.node("Pow", x, g.input(f(2)))
     g.node("Mod", x, values[0, 1])
-    g.node("ReduceSumSquare", x)
+    g.node("ReduceSum", x)
     g.node("Trilu", x)
     assert_matches_reference(*everything(g))
 
