@@ -2,7 +2,7 @@
 // for 16 channels, some steps of their inputs, or those steps' weights, which are packed as for vectors.
 //
 // A patch is two strips by one panel of two vectors. While the unit multiplies one patch, the vectors finish the one
-// before, from a copy of its sums. Strips all have one length, so the last of a row reaches back over the one before.
+// before, from a copy of its sums. Strips all have one length, so the last of a line reaches back over the one before.
 #include "codegen/generators.h"
 
 namespace kiln::codegen {
@@ -23,8 +23,7 @@ class MatrixContraction {
         kernel_(g.kernel),
         stencil_(std::get<Stencil>(g.kernel.core)),
         origin_(e_, kernel_),
-        strips_per_row_(tiles_per_row(kernel_, g.schedule)),
-        strip_length_(ceil_div(kernel_.extents[kernel_.x_axis()], strips_per_row_)),
+        strips_(kernel_, g.schedule),
         panel_width_(g.schedule.panel_width()),
         channels_(kernel_.extents.back().constant()),
         is_integer_(is_integer(kernel_.operands[kInputOperand].dtype)),
@@ -32,7 +31,7 @@ class MatrixContraction {
 
   void emit() const {
     configure();
-    const Dim pairs = strip_pairs(kernel_, g_.schedule);
+    const Dim pairs = strips_.pairs();
     const int64_t per_block = g_.schedule.panels_per_block;
     const Variable waiting_pair(e_.index(-1));
     const Variable waiting_panel(e_.index(0));
@@ -59,7 +58,8 @@ class MatrixContraction {
   };
 
   struct Strip {
-    Cursor at;
+    Cursor line;
+    Val start;
     Val repeated;  // The pixels at its start that are another strip's.
   };
 
@@ -78,7 +78,7 @@ class MatrixContraction {
     for (int number = 0; number < kFirstWeightRegister + 2; ++number) {
       const bool holds_inputs = number >= kFirstInputRegister && number < kFirstWeightRegister;
       set(kWidthsAt + int64_t{2} * number, holds_inputs ? 4 * steps_at_once() : kRowBytes);
-      set(kRowsAt + number, number < kFirstWeightRegister ? strip_length_ : steps_at_once());
+      set(kRowsAt + number, number < kFirstWeightRegister ? strips_.length : steps_at_once());
     }
     e_.perform("llvm.x86.ldtilecfg", {config});
   }
@@ -94,26 +94,28 @@ class MatrixContraction {
 
   /// After an odd number of strips comes the last once more, with no pixels of its own.
   Strip locate(Val number, Val panel) const {
-    const Dim count = row_count(kernel_) * strips_per_row_;
-    const Val real = min(number, e_.index(count - 1));
-    const Val row = quotient(real, strips_per_row_);
-    const Val start = (real - row * strips_per_row_) * strip_length_;
-    const Val x = min(start, e_.index(kernel_.extents[kernel_.x_axis()] - strip_length_));
-    return {origin_.moved_through(kernel_.x_axis(), row)
-                .moved(kernel_.x_axis(), x)
-                .moved(kernel_.channel_axis(), panel * panel_width_),
-            select(equal(real, number), start - x, e_.index(strip_length_))};
+    const Val real = min(number, e_.index(strips_.count - 1));
+    const Val line = quotient(real, strips_.per_line);
+    const Val own = (real - line * strips_.per_line) * strips_.length;
+    const Val start = min(own, e_.index(strips_.line_length - strips_.length));
+    return {origin_.moved_through(strips_.line_axes, line).moved(kernel_.channel_axis(), panel * panel_width_), start,
+            select(equal(real, number), own - start, e_.index(strips_.length))};
+  }
+
+  /// Valid for the inputs and the weights.
+  Cursor first_pixel(Place patch, int number) const {
+    const Strip strip = locate(patch.pair * kStrips + number, patch.panel);
+    return strip.line.moved(kernel_.x_axis(), strip.start);
   }
 
   /// The two patches take turns in small steps, since a core looks only so far ahead for work.
   void overlap(Val has_work, Place current, Place waiting) const {
     const int64_t trips =
         stencil_.vertical.taps * stencil_.horizontal.taps * stencil_.steps().constant() / steps_at_once();
-    const Dim groups_per_strip = ceil_div(strip_length_, kPixelsFinishedTogether);
+    const Dim groups_per_strip = ceil_div(strips_.length, kPixelsFinishedTogether);
     const Val trips_left = select(has_work, e_.index(trips), e_.index(0));
     const Val groups_left = select(waiting.pair < 0, e_.index(0), e_.index(groups_per_strip * kStrips));
-    const std::array strips = {locate(current.pair * kStrips, current.panel).at,
-                               locate(current.pair * kStrips + 1, current.panel).at};
+    const std::array strips = {first_pixel(current, 0), first_pixel(current, 1)};
     for (int number = 0; number < kFirstInputRegister; ++number) e_.perform("llvm.x86.tilezero", {reg(number)});
     e_.loop(e_.index(0), max(trips_left, groups_left), [&](Val turn) {
       e_.when(turn < trips_left, [&] {
@@ -163,7 +165,7 @@ class MatrixContraction {
   /// Each pair of strips fetches a share of the weights that have the same place in the next block.
   void prefetch(Ptr weights, Val pair, int64_t count) const {
     const int64_t line = kCacheLine / size_of(weights.dtype);
-    const auto pairs = static_cast<int64_t>(typical(strip_pairs(kernel_, g_.schedule)));
+    const auto pairs = static_cast<int64_t>(typical(strips_.pairs()));
     const int64_t share = ceil_div(ceil_div(count, line), std::max<int64_t>(pairs, 1)) * line;
     const Dim block = stencil_.packed_filter_size() * panel_width_ * g_.schedule.panels_per_block;
     const Ptr first = weights + block + min(pair * share, count);
@@ -179,14 +181,25 @@ class MatrixContraction {
 
   void finish(Place patch, Val number, Val group, int64_t width) const {
     const Strip strip = locate(patch.pair * kStrips + number, patch.panel);
+    const int64_t pitch = g_.schedule.pitch;
+    const auto row_of = [&](Val pixel) { return pitch != 0 ? quotient(strip.start + pixel, pitch) : e_.index(0); };
+    const auto column_of = [&](Val pixel) { return strip.start + pixel - row_of(pixel) * pitch; };
+    const auto has_run = [&](Val pixel, int count) {
+      return (pixel + count <= e_.index(strips_.length)) &
+             (column_of(pixel) + count <= e_.index(kernel_.extents[kernel_.x_axis()]));
+    };
     const auto from = [&](Val pixel, int count) {
-      finish_pixels(strip.at.moved(kernel_.x_axis(), pixel), sums_ + (number * kMatrixRows + pixel) * panel_width_,
-                    count, width);
+      e_.when(has_run(pixel, count), [&] {
+        finish_pixels(strip.line.moved(kernel_.y_axis(), row_of(pixel)).moved(kernel_.x_axis(), column_of(pixel)),
+                      sums_ + (number * kMatrixRows + pixel) * panel_width_, count, width);
+      });
     };
     const Val first = strip.repeated + group * kPixelsFinishedTogether;
-    const Val is_whole = first + kPixelsFinishedTogether <= e_.index(strip_length_);
-    e_.when(is_whole, [&] { from(first, kPixelsFinishedTogether); });
-    e_.when(equal(is_whole, 0), [&] { e_.loop(first, e_.index(strip_length_), [&](Val pixel) { from(pixel, 1); }); });
+    from(first, kPixelsFinishedTogether);
+    e_.when(equal(has_run(first, kPixelsFinishedTogether), 0), [&] {
+      e_.loop(first, min(first + kPixelsFinishedTogether, e_.index(strips_.length)),
+              [&](Val pixel) { from(pixel, 1); });
+    });
   }
 
   void finish_pixels(const Cursor& at, Ptr sums, int count, int64_t width) const {
@@ -208,8 +221,7 @@ class MatrixContraction {
   const Kernel& kernel_;
   const Stencil& stencil_;
   Cursor origin_;
-  Dim strips_per_row_;
-  Dim strip_length_;
+  Strips strips_;
   int64_t panel_width_;
   int64_t channels_;
   bool is_integer_;

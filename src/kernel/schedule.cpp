@@ -15,9 +15,12 @@ Dim tiles_per_row(const Kernel& stencil, const Schedule& schedule) {
   return ceil_div(stencil.extents[stencil.x_axis()], schedule.pixels);
 }
 
-Dim strip_pairs(const Kernel& stencil, const Schedule& schedule) {
-  return ceil_div(row_count(stencil) * tiles_per_row(stencil, schedule), 2);
-}
+Strips::Strips(const Kernel& stencil, const Schedule& schedule)
+    : line_axes(schedule.pitch != 0 ? stencil.y_axis() : stencil.x_axis()),
+      line_length((stencil.extents[stencil.y_axis()] - 1) * schedule.pitch + stencil.extents[stencil.x_axis()]),
+      per_line(ceil_div(line_length, schedule.pixels)),
+      length(ceil_div(line_length, per_line)),
+      count(product(std::span(stencil.extents).first(line_axes)) * per_line) {}
 
 Dim block_count(const Kernel& stencil, const Schedule& schedule) {
   return ceil_div(stencil.extents.back(), schedule.panel_width() * schedule.panels_per_block);
@@ -25,7 +28,7 @@ Dim block_count(const Kernel& stencil, const Schedule& schedule) {
 
 Dim task_count(const ScheduledKernel& scheduled) {
   const auto& [kernel, schedule] = scheduled;
-  if (schedule.on_matrix_unit) return block_count(kernel, schedule) * strip_pairs(kernel, schedule);
+  if (schedule.on_matrix_unit) return block_count(kernel, schedule) * Strips(kernel, schedule).pairs();
   if (std::holds_alternative<Stencil>(kernel.core)) {
     return block_count(kernel, schedule) * row_count(kernel) *
            (schedule.split_rows ? tiles_per_row(kernel, schedule) : 1);
@@ -47,7 +50,7 @@ std::string to_string(const ScheduledKernel& scheduled) {
   }
   return text + fmt::format(" by {} pixels, unroll {}, blocks of {}{}{}{}", s.pixels, s.unroll, s.panels_per_block,
                             s.split_rows ? ", split rows" : "", s.prefetch ? ", prefetch" : "",
-                            s.on_matrix_unit ? ", on the matrix unit" : "");
+                            s.on_matrix_unit ? fmt::format(", on the matrix unit with pitch {}", s.pitch) : "");
 }
 
 }  // namespace kiln

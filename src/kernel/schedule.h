@@ -26,6 +26,9 @@ struct Schedule {
   /// Then `pixels` is the longest strip, and `unroll` the steps that one instruction takes. See matrix_contraction.cpp.
   bool on_matrix_unit = false;
 
+  /// If not 0, the input's rows lie this many pixels apart, and strips run on from row to row, through the gaps.
+  int64_t pitch = 0;
+
   int64_t panel_width() const { return int64_t{lanes} * vectors; }
 };
 
@@ -50,8 +53,19 @@ struct EvenSplit {
 Dim row_count(const Kernel& stencil);
 bool rows_share_weights(const Kernel& stencil);
 Dim tiles_per_row(const Kernel& stencil, const Schedule& schedule);
-Dim strip_pairs(const Kernel& stencil, const Schedule& schedule);
 Dim block_count(const Kernel& stencil, const Schedule& schedule);
+
+/// How the matrix unit's strips cover the pixels. A line is a row or, with a pitch, all rows of an image.
+struct Strips {
+  int line_axes;  ///< The leading axes that count lines.
+  Dim line_length;
+  Dim per_line;
+  Dim length;
+  Dim count;
+
+  Strips(const Kernel& stencil, const Schedule& schedule);
+  Dim pairs() const { return ceil_div(count, 2); }
+};
 
 /// A launch covers tasks [0, task_count). Tasks are independent, and any range of them may run on any thread.
 Dim task_count(const ScheduledKernel& scheduled);

@@ -236,10 +236,22 @@ std::optional<Schedule> matrix_tile(const Kernel& kernel, const Target& target) 
                     .on_matrix_unit = true};
   while (stencil.steps().constant() % schedule.unroll != 0) --schedule.unroll;
 
-  // In cycles, for a vector of channels. The unit takes one for each row, but loads no faster for having few.
+  const Shape& strides = kernel.operands[kInputOperand].strides;
+  const Dim pixel = strides[kernel.x_axis()];
+  const Dim row = strides[kernel.y_axis()];
+  if (is_static({pixel, row}) && is_static(kernel.extents) && pixel.constant() > 0 &&
+      row.constant() % pixel.constant() == 0) {
+    Schedule run_on = schedule;
+    run_on.pitch = row.constant() / pixel.constant();
+    if (run_on.pitch >= kernel.extents[kernel.x_axis()].constant() &&
+        typical(Strips(kernel, run_on).pairs()) < 0.9 * typical(Strips(kernel, schedule).pairs()))
+      schedule = run_on;
+  }
+
+  // In cycles, for a vector of channels. A short strip takes as long as a whole one.
   const int64_t width = likely(kernel.extents[kernel.x_axis()]);
   const auto steps = static_cast<double>(stencil.packed_filter_size().constant() / stencil.group);
-  const auto strips = static_cast<double>(2 * likely(strip_pairs(kernel, schedule)));
+  const auto strips = static_cast<double>(2 * likely(Strips(kernel, schedule).pairs()));
   const double on_matrix = strips * (steps / schedule.unroll * kMatrixRows * 1.25 + kCyclesToStoreMatrix);
   const double on_vectors = static_cast<double>(likely(row_count(kernel)) * width) * steps / kMultiplyAddsPerCycle;
   return on_matrix < on_vectors ? std::optional(schedule) : std::nullopt;
