@@ -38,6 +38,7 @@ include(cmake/Runtime.cmake)
 set(KILN_PACKAGE_DIR ${PROJECT_BINARY_DIR}/python/tensorkiln)
 
 add_subdirectory(src)
+add_subdirectory(shims/acl)
 if(KILN_PYTHON)
   add_subdirectory(python)
 endif()

@@ -45,8 +45,10 @@ def start_tensorkiln(setup: Setup) -> Binder:
     session = tk.Session(setup.model, threads=setup.threads)
 
     def bind(feeds: Feeds) -> Bound:
-        call = partial(session.run, [feeds[port.name] for port in session.inputs])
-        return Bound(call, lambda: list(call().values()))
+        arrays = [feeds[port.name] for port in session.inputs]
+        is_fixed = all(isinstance(extent, int) for port in session.outputs for extent in port.shape)
+        call = session.bind(arrays).run if is_fixed else partial(session.run, arrays)
+        return Bound(call, lambda: list(session.run(arrays).values()))
 
     return bind
 

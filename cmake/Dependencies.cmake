@@ -16,7 +16,7 @@ endfunction()
 # The archives are named one by one because CMake's lldELF target brings in the shared LLVM.
 kiln_ask_llvm(llvm_include_dir --includedir)
 kiln_ask_llvm(llvm_lib_dir --libdir)
-kiln_ask_llvm(llvm_archives --link-static --libfiles x86 aarch64 lto dtlto option passes)
+kiln_ask_llvm(llvm_archives --link-static --libfiles x86 aarch64 arm lto dtlto option passes)
 
 add_library(kiln_llvm INTERFACE)
 target_include_directories(kiln_llvm SYSTEM INTERFACE ${llvm_include_dir})

@@ -25,7 +25,8 @@ enum {
   KILN_NO_THREADS = 4,
   KILN_BAD_INDEX = 5,
   KILN_BAD_SHAPE = 6,
-  KILN_ASSERTION_FAILED = 8 /* One of the model's own. */
+  KILN_ASSERTION_FAILED = 8, /* One of the model's own. */
+  KILN_BACKEND_FAILED = 9 /* What a part of the model was offloaded to is absent, or refuses it. */
 };
 
 /* Of scratch and state that the caller owns. Inputs and outputs need only their element's alignment. */
@@ -156,6 +157,9 @@ struct kiln_model {
   /* The elements of an output of the last run, valid until the next if the instance keeps them. Only a model that has a
    * port with run-time extents is sure to have this field. */
   const void* (*output)(const kiln_instance* instance, int32_t index);
+
+  /* Which of the library's targets an instance runs. Only a model whose summary has "variants" is sure to have this. */
+  int32_t (*variant)(const kiln_instance* instance);
 };
 
 /* The kiln_model that every compiled shared library exports. */

@@ -122,13 +122,13 @@ nb::list trace(const nb::bytes& model, bool is_path, const char* options, const 
 
 class Session {
  public:
-  Session(const Library& library, int threads) {
-    open([&](kiln_session** session) { return kiln_session_create(library.handle.get(), threads, session); });
+  Session(const Library& library, int threads, const char* place) {
+    open([&](kiln_session** session) { return kiln_session_create_on(library.handle.get(), place, threads, session); });
   }
 
-  Session(const nb::bytes& path, int threads) {
+  Session(const nb::bytes& path, int threads, const char* place) {
     const char* text = path.c_str();
-    open([&](kiln_session** session) { return kiln_session_open(text, threads, session); });
+    open([&](kiln_session** session) { return kiln_session_open_on(text, place, threads, session); });
   }
 
   nb::str summary() const { return decode(kiln_session_model(handle_.get())->summary); }
@@ -190,6 +190,8 @@ class Session {
     return results;
   }
 
+  kiln_session* handle() const { return handle_.get(); }
+
   void reset() const {
     call([&] { return kiln_session_reset(handle_.get()); });
   }
@@ -219,6 +221,33 @@ class Session {
   nb::object array_type_ = nb::module_::import_("numpy").attr("ndarray");
   nb::object empty_ = nb::module_::import_("numpy").attr("empty");
   nb::object dtype_key_ = nb::steal(PyUnicode_InternFromString("dtype"));
+};
+
+/// A run whose arrays are checked and held once. The package has fitted them to the entry's ports.
+class BoundRun {
+ public:
+  BoundRun(const Session& session, int32_t entry, const nb::list& inputs, const nb::list& outputs)
+      : session_(session.handle()), entry_(entry), arrays_(inputs.size() + outputs.size()) {
+    const kiln_entry& ports = kiln_session_model(session_)->entries[entry];
+    const auto hold = [&](const nb::list& arrays, std::span<const kiln_port> own) {
+      for (size_t i = 0; i < own.size(); ++i) {
+        if (!arrays_.add(arrays[i], own[i])) throw nb::value_error("an array does not fit its port");
+      }
+    };
+    hold(inputs, {ports.inputs, static_cast<size_t>(ports.input_count)});
+    hold(outputs, {ports.outputs, static_cast<size_t>(ports.output_count)});
+    outputs_ = arrays_.from(ports.input_count);
+  }
+
+  void run() const {
+    call([&] { return kiln_session_run_entry(session_, entry_, arrays_.from(0), outputs_, nullptr, nullptr); });
+  }
+
+ private:
+  kiln_session* session_;
+  int32_t entry_;
+  HeldArrays arrays_;
+  const kiln_buffer* outputs_ = nullptr;
 };
 
 }  // namespace
@@ -260,10 +289,14 @@ NB_MODULE(_native, module) {
       });
 
   nb::class_<Session>(module, "Session")
-      .def(nb::init<const Library&, int>())
-      .def(nb::init<const nb::bytes&, int>())
+      .def(nb::init<const Library&, int, const char*>())
+      .def(nb::init<const nb::bytes&, int, const char*>())
       .def("summary", &Session::summary)
       .def("bind", &Session::bind)
       .def("run", &Session::run, nb::arg("feeds").none(), nb::arg("entry"))
       .def("reset", &Session::reset);
+
+  nb::class_<BoundRun>(module, "BoundRun")
+      .def(nb::init<const Session&, int32_t, const nb::list&, const nb::list&>(), nb::keep_alive<1, 2>())
+      .def("run", &BoundRun::run);
 }

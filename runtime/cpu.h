@@ -53,6 +53,8 @@ inline int32_t first_missing(const RequiredFeature* features, int32_t count) {
   return -1;
 }
 
+inline uint32_t core_id() { return 0; }
+
 using FloatMode = uint32_t;
 
 inline FloatMode float_mode() { return __builtin_ia32_stmxcsr(); }
@@ -70,10 +72,27 @@ inline int32_t first_missing(const RequiredFeature* features, int32_t count) {
   return -1;
 }
 
+#ifdef __arm__
+inline uint32_t core_id() { return 0; }
+
+using FloatMode = uint32_t;
+
+inline FloatMode float_mode() { return __builtin_arm_get_fpscr(); }
+inline void set_float_mode(FloatMode mode) { __builtin_arm_set_fpscr(mode); }
+#else
+/// The implementer and part of the core that this thread is on, if Linux lets programs ask.
+inline uint32_t core_id() {
+  constexpr unsigned long kCapabilities = 16;
+  constexpr unsigned long kEmulatesIdRegisters = 1U << 11U;
+  constexpr uint32_t kImplementerAndPart = 0xff00fff0;
+  return (getauxval(kCapabilities) & kEmulatesIdRegisters) != 0 ? __builtin_arm_rsr64("midr_el1") & kImplementerAndPart : 0;
+}
+
 using FloatMode = uint64_t;
 
 inline FloatMode float_mode() { return __builtin_arm_rsr64("fpcr"); }
 inline void set_float_mode(FloatMode mode) { __builtin_arm_wsr64("fpcr", mode); }
+#endif
 
 constexpr FloatMode kKernelFloatMode = FloatMode{1} << 24U;
 

@@ -10,6 +10,11 @@ constexpr long kReadCall = 0;
 constexpr long kCloseCall = 3;
 constexpr long kAffinityCall = 204;
 constexpr long kOpenAtCall = 257;
+#elif defined(__arm__)
+constexpr long kReadCall = 3;
+constexpr long kCloseCall = 6;
+constexpr long kAffinityCall = 242;
+constexpr long kOpenAtCall = 322;
 #else
 constexpr long kOpenAtCall = 56;
 constexpr long kCloseCall = 57;

@@ -9,6 +9,9 @@
 
 struct kiln_instance {
   const kiln_model* model;
+  const kiln::runtime::Variant* variant;
+  kiln::runtime::BackendFunctions backend;
+  void** partitions;
   kiln_options options;  // With the scratch and state in use, whoever owns them.
   void* own_scratch;
   void* own_state;
@@ -35,6 +38,43 @@ void touch_pages(const kiln_instance& instance, size_t scratch_size) {
   if (instance.own_scratch != nullptr) __builtin_memset(instance.own_scratch, 0, scratch_size);
 }
 
+/// Of the variants that this CPU can run, the first made for its very core, or else the first with most features. If
+/// there is none, the status names what the least demanding one lacks.
+kiln_status choose_variant(const Program& program, const Variant*& chosen) {
+  const uint32_t core = program.variant_count > 1 ? core_id() : 0;
+  int32_t best_score = -1;
+  int32_t fewest_features = kMostFeatures;
+  int32_t detail = 0;
+  for (int32_t i = 0; i < program.variant_count; ++i) {
+    const Variant& variant = program.variants[i];
+    const int32_t missing = first_missing(variant.features, variant.feature_count);
+    const int32_t score = variant.feature_count + (core != 0 && variant.core_id == core ? kMostFeatures : 0);
+    if (missing < 0 && score > best_score) {
+      best_score = score;
+      chosen = &variant;
+    } else if (missing >= 0 && variant.feature_count < fewest_features) {
+      fewest_features = variant.feature_count;
+      detail = i * kMostFeatures + missing;
+    }
+  }
+  return best_score >= 0 ? KILN_OK : KILN_UNSUPPORTED_CPU | detail << kDetailShift;
+}
+
+kiln_status create_partitions(kiln_instance& instance) {
+  const Program& program = program_of(instance.model);
+  const Variant& variant = *instance.variant;
+  if (variant.partition_count == 0) return KILN_OK;
+  if (const kiln_status status = program.backend->open(program.backend, &instance.backend); status != KILN_OK) return status;
+  instance.partitions = allocate_zeroed<void*>(variant.partition_count);
+  if (instance.partitions == nullptr) return KILN_OUT_OF_MEMORY;
+  for (int32_t i = 0; i < variant.partition_count; ++i) {
+    const auto [offset, size] = variant.partitions[i];
+    if (instance.backend.create(program.weights + offset, size, usable_cpus(instance.options.threads), &instance.partitions[i]) != 0)
+      return program.backend->refused;
+  }
+  return KILN_OK;
+}
+
 kiln_status acquire_resources(kiln_instance& instance) {
   const kiln_model& model = *instance.model;
   kiln_options& options = instance.options;
@@ -42,21 +82,21 @@ kiln_status acquire_resources(kiln_instance& instance) {
   if (options.scratch == nullptr) options.scratch = instance.own_scratch = allocate_block(scratch_size);
   if (options.state == nullptr) options.state = instance.own_state = allocate_block(model.state_size);
   const Program& program = program_of(&model);
-  instance.blocks = allocate_zeroed<Block>(program.block_count + program.output_count + 1);
+  instance.blocks = allocate_zeroed<Block>(instance.variant->block_count + program.output_count + 1);
   instance.output_data = allocate_zeroed<void*>(program.output_count + 1);
   if (options.scratch == nullptr || options.state == nullptr || instance.blocks == nullptr ||
       instance.output_data == nullptr)
     return KILN_OUT_OF_MEMORY;
   if ((options.flags & KILN_TOUCH_PAGES) != 0) touch_pages(instance, scratch_size);
   instance.thread_scratch = {static_cast<char*>(options.scratch) + model.scratch_size, model.thread_scratch_size};
+  if (const kiln_status status = create_partitions(instance); status != KILN_OK) return status;
   return options.threads == 1 ? KILN_OK : instance.pool.start(options);
 }
 
 kiln_status check_buffer(const kiln_port& port, const kiln_buffer& buffer, bool is_input) {
-  constexpr int8_t kElementSizes[] = {1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8};
   if (port.byte_size < 0 && buffer.shape == nullptr) return KILN_INVALID_ARGUMENT;
   // A double holds the size of any real array exactly, and cannot wrap.
-  double bytes = kElementSizes[port.dtype];
+  double bytes = element_size(port);
   for (int32_t axis = 0; buffer.shape != nullptr && axis < port.rank; ++axis) {
     int64_t& extent = buffer.shape[axis];
     if (!is_input) extent = port.shape[axis] < 0 ? 0 : port.shape[axis];
@@ -82,7 +122,9 @@ int32_t launch(kiln_instance& instance, int32_t index, const Work& work, void* c
   const kiln_options& options = instance.options;
   if (scratch == nullptr) scratch = instance.thread_scratch.first;
   int32_t failed = 0;
-  if (parallel && options.threads > 1 && work.task_count > 1) {
+  if (work.kernel == nullptr) {
+    failed = instance.backend.run(instance.partitions[work.extents[0]], operands);
+  } else if (parallel && options.threads > 1 && work.task_count > 1) {
     failed = instance.pool.run(work, operands, instance.thread_scratch);
   } else if (work.task_count > 0) {
     failed = work.kernel(operands, work.extents, scratch, 0, work.task_count);
@@ -97,8 +139,9 @@ kiln_status run_launches(kiln_instance& instance, int32_t entry, const kiln_buff
   const Program& program = program_of(instance.model);
   void* const blocks[] = {const_cast<char*>(program.weights), options.scratch, options.state};
 
-  for (int32_t index = 0; index < program.entries[entry].launch_count; ++index) {
-    const Launch& next = program.entries[entry].launches[index];
+  const EntryProgram& table = instance.variant->entries[entry];
+  for (int32_t index = 0; index < table.launch_count; ++index) {
+    const Launch& next = table.launches[index];
     void* operands[kMaxOperands];
     for (int32_t i = 0; i < next.operand_count; ++i) {
       const Address& address = next.operands[i];
@@ -114,7 +157,7 @@ kiln_status run_launches(kiln_instance& instance, int32_t entry, const kiln_buff
 kiln_status run_entry(kiln_instance& instance, int32_t entry, const kiln_buffer* inputs, const kiln_buffer* outputs) {
   const KernelFloatScope float_scope;
   for (int32_t i = 0; i < instance.model->entries[entry].output_count; ++i) instance.output_data[i] = outputs[i].data;
-  const EntryFunction function = program_of(instance.model).entries[entry].function;
+  const EntryFunction function = instance.variant->entries[entry].function;
   if (function == nullptr) return run_launches(instance, entry, inputs, outputs);
   return function(&instance, instance.options.scratch, instance.options.state, instance.blocks, inputs, outputs,
                   instance.output_data);
@@ -136,9 +179,12 @@ void kiln_runtime_destroy(kiln_instance* instance) {
   free(instance->own_scratch);
   free(instance->own_state);
   free(instance->thread_block.data);
-  const Program& program = program_of(instance->model);
-  for (int32_t i = 0; instance->blocks != nullptr && i < program.block_count + program.output_count; ++i)
-    free(instance->blocks[i].data);
+  for (int32_t i = 0; instance->partitions != nullptr && i < instance->variant->partition_count; ++i) {
+    if (instance->partitions[i] != nullptr) instance->backend.destroy(instance->partitions[i]);
+  }
+  free(static_cast<void*>(instance->partitions));
+  const int32_t blocks = instance->variant->block_count + program_of(instance->model).output_count;
+  for (int32_t i = 0; instance->blocks != nullptr && i < blocks; ++i) free(instance->blocks[i].data);
   free(instance->blocks);
   free(static_cast<void*>(instance->output_data));
   free(instance);
@@ -157,12 +203,13 @@ kiln_status kiln_runtime_create(const kiln_model* model, const kiln_options* giv
       !is_aligned(options.state)) {
     return KILN_INVALID_ARGUMENT;
   }
-  const int32_t missing = first_missing(program_of(model).features, program_of(model).feature_count);
-  if (missing >= 0) return KILN_UNSUPPORTED_CPU | missing << kDetailShift;
+  const Variant* variant = nullptr;
+  if (const kiln_status status = choose_variant(program_of(model), variant); status != KILN_OK) return status;
 
   auto* instance = allocate_zeroed<kiln_instance>(1);
   if (instance == nullptr) return KILN_OUT_OF_MEMORY;
   instance->model = model;
+  instance->variant = variant;
   instance->options = options;
   if (const kiln_status status = acquire_resources(*instance); status != KILN_OK) {
     kiln_runtime_destroy(instance);
@@ -184,6 +231,10 @@ kiln_status kiln_runtime_run(kiln_instance* instance, int32_t entry, const kiln_
 const void* kiln_runtime_output(const kiln_instance* instance, int32_t index) {
   const bool exists = instance != nullptr && index >= 0 && index < program_of(instance->model).output_count;
   return exists ? instance->output_data[index] : nullptr;
+}
+
+int32_t kiln_runtime_variant(const kiln_instance* instance) {
+  return instance != nullptr ? static_cast<int32_t>(instance->variant - program_of(instance->model).variants) : -1;
 }
 
 // The next four serve the generated code of the dynamic executor.
@@ -209,7 +260,7 @@ kiln_status kiln_runtime_reserve_for_threads(kiln_instance* instance, int64_t by
 kiln_status kiln_runtime_reserve_output(kiln_instance* instance, const kiln_buffer* outputs, int32_t port,
                                         int64_t bytes) {
   if (outputs[port].data != nullptr) return bytes <= outputs[port].byte_size ? KILN_OK : KILN_BAD_SHAPE;
-  Block& block = instance->blocks[program_of(instance->model).block_count + port];
+  Block& block = instance->blocks[instance->variant->block_count + port];
   if (!block.reserve(bytes)) return KILN_OUT_OF_MEMORY;
   instance->output_data[port] = block.data;
   return KILN_OK;
@@ -226,8 +277,11 @@ const char* kiln_runtime_status_text(const kiln_model* model, kiln_status status
       return "an argument is null, misaligned or out of range; options start from KILN_OPTIONS_INIT, threads "
              "run from 1 to 1024, and a port with run-time extents needs its buffer's shape";
     case KILN_OUT_OF_MEMORY: return "out of memory";
-    case KILN_UNSUPPORTED_CPU:
-      return detail < program.feature_count ? program.features[detail].missing_text : "this CPU lacks a feature";
+    case KILN_UNSUPPORTED_CPU: {
+      const Variant* variant = detail / kMostFeatures < program.variant_count ? &program.variants[detail / kMostFeatures] : nullptr;
+      const bool is_known = variant != nullptr && detail % kMostFeatures < variant->feature_count;
+      return is_known ? variant->features[detail % kMostFeatures].missing_text : "this CPU lacks a feature";
+    }
     case KILN_NO_THREADS: return "the system refused to start a thread; ask for fewer";
 
     case KILN_BAD_SHAPE: return "a buffer does not have the shape or size of its input or output";

@@ -23,7 +23,7 @@ struct Address {
 };
 
 struct Work {
-  KernelFunction kernel;
+  KernelFunction kernel;  ///< Null for a partition, whose number is then the one extent.
   const int64_t* extents;  ///< Null for a kernel whose extents are all in its code.
   int64_t task_count;
 };
@@ -67,16 +67,52 @@ struct RequiredFeature {
   uint32_t saved_state;
 };
 
-struct Program {
-  const char* weights;
+/// A part of the model that a back end runs. Its description lies among the weights.
+struct Partition {
+  int64_t offset;
+  int64_t size;
+};
+
+/// What the model is for one target.
+struct Variant {
   const EntryProgram* entries;
   const RequiredFeature* features;
-  const char* const* failure_texts;  ///< By a status's detail, less 1.
+  const Partition* partitions;
   int32_t feature_count;
+  int32_t partition_count;
+  uint32_t core_id;     ///< See `CoreFacts` in src/target/target.h.
+  int32_t block_count;  ///< For scratch. One for each output follows them.
+};
+
+/// A shim's functions. The first two return 0 for success.
+struct BackendFunctions {
+  int (*create)(const void* description, int64_t size, int32_t threads, void** partition);
+  int (*run)(void* partition, void* const* operands);
+  void (*destroy)(void* partition);
+};
+
+struct Backend {
+  /// Through a pointer, so that a library that offloads nothing does not need libdl.
+  kiln_status (*open)(const Backend* backend, BackendFunctions* functions);
+  const char* shim;
+  const char* dependency;  ///< How the names of the libraries that the shim needs start.
+  kiln_status no_shim;
+  kiln_status no_dependency;
+  kiln_status refused;
+};
+
+struct Program {
+  const char* weights;
+  const Variant* variants;
+  const Backend* backend;            ///< Null if nothing is offloaded.
+  const char* const* failure_texts;  ///< By a status's detail, less 1.
+  int32_t variant_count;
   int32_t failure_count;
-  int32_t block_count;   ///< For scratch. One for each output follows them.
   int32_t output_count;  ///< Of the entry that has most.
 };
+
+/// The detail of KILN_UNSUPPORTED_CPU is a variant's number times this, plus that of a feature.
+constexpr int32_t kMostFeatures = 64;
 
 /// A status holds its detail above its code.
 constexpr int32_t kDetailShift = 8;

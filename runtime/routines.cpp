@@ -2,6 +2,7 @@
 // is built to bitcode like the executor, but a library takes only the functions that it launches.
 // src/plan/routines.cpp lays out their operands, which are dense, and their extents.
 #include "accumulate.h"
+#include "backend.h"
 #include "fft.h"
 #include "program.h"
 #include "suppress_boxes.h"
@@ -53,6 +54,10 @@ extern "C" int32_t kiln_routine_custom(void* const* operands, const int64_t* ext
                                        int64_t /*begin*/, int64_t /*end*/) {
   const auto& call = *reinterpret_cast<const UserCall*>(extents);
   return call.function(&call.node, operands + call.node.output_count, operands);
+}
+
+extern "C" kiln_status kiln_routine_open_backend(const Backend* backend, BackendFunctions* functions) {
+  return open_backend(*backend, *functions);
 }
 
 }  // namespace kiln::runtime

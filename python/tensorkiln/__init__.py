@@ -9,13 +9,17 @@
 from tensorkiln import _native, testing
 from tensorkiln._compile import Library, check, compile, export_tosa
 from tensorkiln._errors import Error, UnsupportedError
+from tensorkiln._partitions import Operator, Partitions
 from tensorkiln._ports import Signature, TensorInfo
-from tensorkiln._session import Session
+from tensorkiln._session import Binding, Session
 
 __version__: str = _native.version()
 __all__ = [
+    "Binding",
     "Error",
     "Library",
+    "Operator",
+    "Partitions",
     "Session",
     "Signature",
     "TensorInfo",

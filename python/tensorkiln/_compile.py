@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from tensorkiln import _native, _tensorflow
 from tensorkiln._errors import Error
+from tensorkiln._partitions import Partitions, read_partitions
 from tensorkiln._paths import StrPath, encode_path
 from tensorkiln._ports import Signature, TensorInfo, as_stored, read_signature, read_signatures
 
@@ -49,6 +50,11 @@ class Library:
     def signatures(self) -> dict[str, Signature]:
         return read_signatures(self.summary)
 
+    @property
+    def partitions(self) -> Partitions:
+        """What `offload` gave to the back end, and why each other operator was left."""
+        return read_partitions(self.summary)
+
     def save(self, path: StrPath, *, prefix: str | None = None) -> None:
         """Writes a `.so`, `.a` or `.o`, and its C header beside it.
 
@@ -62,6 +68,7 @@ def compile(
     model: Model,
     *,
     target: str = "host",
+    on: str = "local",
     shapes: Mapping[str, Sequence[int | str | None]] | None = None,
     dims: Mapping[str, int | tuple[int, int | None]] | None = None,
     constants: Mapping[str, ArrayLike | StrPath] | None = None,
@@ -75,6 +82,7 @@ def compile(
     custom_ops: Mapping[str, str] | None = None,
     strict: bool = False,
     precision: str | None = None,
+    offload: str | None = None,
     opt_level: int = 3,
     disabled_passes: Sequence[str] | None = None,
     dump_passes: StrPath | None = None,
@@ -84,8 +92,9 @@ def compile(
     Args:
         model: The path of a file or of a SavedModel's folder; `zoo:NAME`; a file's bytes; or an `onnx.ModelProto`,
             a `GraphDef`, a `tf.function`, a concrete function or a Keras model.
-        target: `host`, `x86-64`, `x86-64-v3`, `x86-64-v4`, `aarch64` or one of LLVM's CPU names, followed by
-            any `+feature` or `-feature`.
+        target: `host`, a CPU or a board that `kiln targets` lists, or one of LLVM's CPU names, followed by any
+            `+feature` or `-feature`; or one of TVM's strings. Several, between commas, make one library for all.
+        on: The place whose CPU `host` means. See `Session`.
         shapes: Other shapes than the stored ones, by input name. None or -1 leaves an axis open until run time, and
             a string names it.
         dims: For an open axis, by its name: its one value, or its lowest and highest.
@@ -101,6 +110,8 @@ def compile(
             a `.o`, `.a` or `.so`, or only `FUNCTION` for a library that you save and link yourself.
         strict: Allows no more rounding than that of sums in another order, and so no Winograd convolutions.
         precision: `bfloat16` rounds the factors of float32 convolutions and matrix products to that type.
+            `float16` sums them in that type too.
+        offload: `acl` runs the layers that it can take in Arm's Compute Library.
         opt_level: From 0, which runs no optional pass, to 3, which runs all.
         disabled_passes: Passes to leave out whatever the level.
         dump_passes: A folder for the program's text after each pass. Their times go to standard error.
@@ -111,6 +122,8 @@ def compile(
     """
     options = {
         "target": target,
+        "on": on,
+        "offload": offload,
         "shapes": shapes,
         "dims": dims,
         "constants": constants,

@@ -1,10 +1,12 @@
 import copy
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tensorkiln import _native
@@ -18,22 +20,34 @@ Feeds = Mapping[str, ArrayLike] | Sequence[ArrayLike] | NDArray[Any]
 _MOST_THREADS = 1024
 
 
+@dataclass(frozen=True)
+class Binding:
+    """Arrays that stay in place from run to run: write into `inputs`, call `run`, and read `outputs`."""
+
+    inputs: dict[str, NDArray[Any]]
+    outputs: dict[str, NDArray[Any]]
+    run: Callable[[], None]
+
+
 class Session:
     """Runs a compiled library: the result of `compile`, or the path of a saved `.so`.
 
-    `run` releases the GIL, and several threads may call it at once.
+    `run` releases the GIL, and several threads may call it at once. `on` says where the library runs: `local`, `qemu`,
+    `qemu:CPU` or `ssh://[USER@]HOST[:PORT]`.
     """
 
-    def __init__(self, library: Library | StrPath, threads: int = 1) -> None:
+    def __init__(self, library: Library | StrPath, threads: int = 1, *, on: str = "local") -> None:
+        if not isinstance(on, str) or not on.isprintable():
+            raise Error(f"on must be 'local', 'qemu', 'qemu:CPU' or 'ssh://[USER@]HOST[:PORT]', not {on!r}")
         if not isinstance(threads, Integral) or not 1 <= int(threads) <= _MOST_THREADS:
             raise Error(f"threads must be from 1 to {_MOST_THREADS}, not {threads!r}")
         if isinstance(library, Library):
             self._name: str = library._name
-            self._native: _native.Session = _native.Session(library._native, int(threads))
+            self._native: _native.Session = _native.Session(library._native, int(threads), on)
         else:
             path = encode_path(library, "a session takes the result of tensorkiln.compile, or the path of a .so")
             self._name = os.fsdecode(path)
-            self._native = _native.Session(path, int(threads))
+            self._native = _native.Session(path, int(threads), on)
         self._signatures: dict[str, Signature] = read_signatures(json.loads(self._native.summary()))
         self._entries: list[Signature] = list(self._signatures.values())
         for entry in self._entries:
@@ -60,17 +74,39 @@ class Session:
         entry = 0 if signature is None else self._find_entry(signature)
         results = self._native.run(feeds, entry)
         if results is None:
-            try:
-                arrays = fit_feeds(feeds, self._entries[entry].inputs)
-            except Error as error:
-                raise Error(f"{self._name}: {error}") from None
-            results = self._native.run(arrays, entry)
+            results = self._native.run(self._fit(feeds, entry), entry)
             assert results is not None
         return results
+
+    def bind(self, feeds: Feeds, signature: str | None = None) -> Binding:
+        """Copies `feeds` into arrays for many runs, which then check and allocate nothing.
+
+        It saves about half a microsecond a run. The outputs' shapes must be fixed.
+        """
+        entry = 0 if signature is None else self._find_entry(signature)
+        ports = self._entries[entry]
+        inputs = [array.copy() for array in self._fit(feeds, entry)]
+        outputs = []
+        for port in ports.outputs:
+            shape = [extent for extent in port.shape if isinstance(extent, int)]
+            if len(shape) < len(port.shape):
+                raise Error(f"{self._name}: output {port.name!r} has run-time extents; use run, or fix the shapes")
+            outputs.append(np.zeros(shape, port.dtype))
+        return Binding(
+            {port.name: array for port, array in zip(ports.inputs, inputs, strict=True)},
+            {port.name: array for port, array in zip(ports.outputs, outputs, strict=True)},
+            _native.BoundRun(self._native, entry, inputs, outputs).run,
+        )
 
     def reset(self) -> None:
         """Puts a stateful model's state back to its first value."""
         self._native.reset()
+
+    def _fit(self, feeds: Feeds, entry: int) -> list[NDArray[Any]]:
+        try:
+            return fit_feeds(feeds, self._entries[entry].inputs)
+        except Error as error:
+            raise Error(f"{self._name}: {error}") from None
 
     def _find_entry(self, signature: str) -> int:
         names = list(self._signatures)

@@ -9,3 +9,12 @@ void memset(void) {}
 void posix_memalign(void) {}
 void sched_yield(void) {}
 void syscall(void) {}
+
+/* For the runner alone. */
+void __libc_start_main(void) {}
+void _exit(void) {}
+void clock_gettime(void) {}
+void dup(void) {}
+void dup2(void) {}
+void read(void) {}
+void write(void) {}

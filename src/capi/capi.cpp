@@ -101,6 +101,9 @@ CompileOptions parse_options(const char* text, std::string& model_name, FurtherO
     }
   };
   read("target", options.target, "a string");
+  std::string on = "local";
+  read("on", on, "a string");
+  read("offload", options.offload, "'acl'");
   read("name", model_name, "a string");
   read("executor", options.executor, "'static' or 'dynamic'");
   std::map<std::string, std::vector<Json>> shapes;
@@ -128,7 +131,7 @@ CompileOptions parse_options(const char* text, std::string& model_name, FurtherO
   read("outputs", options.selection.outputs, "a list of names");
   read("signature", options.selection.signature, "a string");
   read("strict", options.strict, "true or false");
-  read("precision", options.precision, "'float32' or 'bfloat16'");
+  read("precision", options.precision, "'float32', 'bfloat16' or 'float16'");
   read("opt_level", options.opt_level, "an integer");
   read("disabled_passes", options.disabled_passes, "a list of names");
   read("dump_passes", options.dump_passes, "a folder's path");
@@ -147,6 +150,7 @@ CompileOptions parse_options(const char* text, std::string& model_name, FurtherO
   for (const auto& [key, value] : json.items()) {
     require(std::ranges::count(known, key) > 0, "there is no option {}; {}", quote(key), suggest(key, known));
   }
+  options.target = Place(on).choose_target(options.target);
   return options;
 }
 
@@ -273,8 +277,20 @@ kiln_result kiln_library_save(const kiln_library* library, const char* path, con
 void kiln_library_free(kiln_library* library) { delete library; }
 
 kiln_result kiln_session_create(kiln_library* library, int32_t threads, kiln_session** session) {
+  return kiln_session_create_on(library, "local", threads, session);
+}
+
+kiln_result kiln_session_open(const char* path, int32_t threads, kiln_session** session) {
+  return kiln_session_open_on(path, "local", threads, session);
+}
+
+kiln_result kiln_session_create_on(kiln_library* library, const char* place, int32_t threads, kiln_session** session) {
   return guarded([&] {
     kiln_session*& result = given(session);
+    if (kiln::Place elsewhere(&given(place)); !elsewhere.is_local()) {
+      result = new kiln_session{{given(library).library.load(elsewhere), threads}};
+      return;
+    }
     const std::scoped_lock lock(given(library).mutex);
     std::shared_ptr<const kiln::LoadedModel> model = library->loaded.lock();
     if (model == nullptr) library->loaded = model = library->library.load();
@@ -282,10 +298,10 @@ kiln_result kiln_session_create(kiln_library* library, int32_t threads, kiln_ses
   });
 }
 
-kiln_result kiln_session_open(const char* path, int32_t threads, kiln_session** session) {
+kiln_result kiln_session_open_on(const char* path, const char* place, int32_t threads, kiln_session** session) {
   return guarded([&] {
     kiln_session*& result = given(session);
-    result = new kiln_session{{std::make_shared<const kiln::LoadedModel>(&given(path), &given(path)), threads}};
+    result = new kiln_session{{kiln::Place(&given(place)).load(&given(path), &given(path)), threads}};
   });
 }
 

@@ -17,6 +17,7 @@ struct Arguments {
   std::vector<std::string> compile_flags;
   bool json = false;
   int threads = 1;
+  std::string on = "local";
 
   std::string output;
   std::string emit;

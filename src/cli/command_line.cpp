@@ -25,6 +25,7 @@ class CommandLine {
     add_run_verb();
     add_bench_verb();
     add_verify_verb();
+    add_targets_verb();
   }
 
   int main(int argc, const char* const* argv) {
@@ -90,6 +91,12 @@ class CommandLine {
     return verb.add_option(flag, values, help)->allow_extra_args(false)->type_name(type);
   }
 
+  void add_common_options(CLI::App& verb) {
+    verb.add_flag("--json", arguments_.json, "Print JSON");
+    verb.add_option("--on", arguments_.on, "Where it runs, and so the default target: local (default), qemu, qemu:CPU or ssh://[USER@]HOST[:PORT]")
+        ->type_name("PLACE");
+  }
+
   CLI::App& add_verb(const std::string& name, Command command, const std::string& help, bool takes_library,
                      const std::string& example) {
     CLI::App& verb = *app_.add_subcommand(name, help);
@@ -100,14 +107,14 @@ class CommandLine {
                         (takes_library ? ", or a compiled .so" : ""))
         ->required()
         ->type_name("FILE");
-    verb.add_flag("--json", arguments_.json, "Print JSON");
+    add_common_options(verb);
 
     CompileOptions& compile = arguments_.compile;
     const std::string passes = join(optional_passes(), ", ", [](const OptionalPass& pass) { return pass.name; });
     for (CLI::Option* option : {
              verb.add_option(
                      "--target", compile.target,
-                     "host (default), x86-64, x86-64-v3, x86-64-v4, aarch64 or an LLVM CPU; then +feature or -feature")
+                     "host (default), or a CPU or board from `kiln targets`; then +feature or -feature. Commas join several in one library")
                  ->type_name("CPU"),
              add_list(
                  verb, "--shape", shapes_, "NAME=1x224x224x3",
@@ -132,8 +139,9 @@ class CommandLine {
                       "Compute a custom operator with your C function, from a .o, .a or .so"),
              verb.add_flag("--strict", compile.strict, "Allow no more rounding than that of sums in another order"),
              verb.add_option("--precision", compile.precision,
-                             "bfloat16 rounds the factors of float32 products, where the CPU is faster so")
+                             "bfloat16 rounds the factors of float32 products, and float16 their sums too, where the CPU is faster so")
                  ->type_name("TYPE"),
+             verb.add_option("--offload", compile.offload, "acl runs what it can in Arm's Compute Library")->type_name("BACKEND"),
              verb.add_option("-O,--opt-level", compile.opt_level, "0 to 3 (default)")->type_name("LEVEL"),
              add_list(verb, "--disable-pass", compile.disabled_passes, "PASS,...", "Any of " + passes)->delimiter(','),
              verb.add_option("--dump-passes", compile.dump_passes,
@@ -234,6 +242,13 @@ class CommandLine {
                     "For floats, as a share of the largest magnitude (default 1e-4; more with 16-bit floats)")
         ->check(CLI::Range(0.0, 1e9).description(""));
     verb.add_option("--seed", arguments_.seed, "For the inputs that are made up")->type_name("N");
+  }
+
+  void add_targets_verb() {
+    CLI::App& verb = *app_.add_subcommand("targets", "Show the CPU as detected, and the known CPUs and boards");
+    commands_[&verb] = targets;
+    verb.footer("Example: kiln targets --on ssh://pi@raspberrypi");
+    add_common_options(verb);
   }
 
   CLI::App app_{"Tensorkiln compiles a trained model into one small native library.", "kiln"};

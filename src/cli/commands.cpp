@@ -3,7 +3,7 @@
 #include "cli/feeds.h"
 #include "cli/results.h"
 #include "codegen/compile_kernel.h"
-#include "driver/summary.h"
+
 #include "io/npy.h"
 #include "ir/text.h"
 #include "load/library_file.h"
@@ -12,6 +12,7 @@
 #include "report/inspect.h"
 #include "report/page.h"
 #include "report/table.h"
+#include "report/targets.h"
 #include "report/tosa.h"
 #include "report/tosa_export.h"
 #include "report/verify.h"
@@ -39,6 +40,13 @@ bool is_library(const Arguments& arguments, const ModelFile& file, bool runs) {
   return true;
 }
 
+/// For the CPU of the place where it will run, unless a target is named.
+Compilation start(const Arguments& arguments, const ModelFile& file, Place& place) {
+  CompileOptions options = arguments.compile;
+  options.target = place.choose_target(options.target);
+  return {file, std::move(options)};
+}
+
 /// Beside the working folder's other files, whatever the model's path: `models/net/` gives `net.so`.
 Path default_library_path(const ModelFile& model) {
   if (!model.zoo_network.empty()) return model.zoo_network + ".so";
@@ -59,6 +67,7 @@ void write_outputs(const Path& path, std::span<const kiln_port> ports, const std
 }
 
 std::string listing(Compilation& compilation, const std::string& kind) {
+  require(compilation.target_count() == 1, "--emit {} shows the work for one target; give --target one", kind);
   if (kind == "ir") return print_module(compilation.optimized());
   const Plan& plan = compilation.plan();
   if (kind == "plan") return to_string(plan);
@@ -89,20 +98,21 @@ void emit_tosa(const Arguments& arguments, Compilation& compilation) {
         format_export);
 }
 
-Json measure(const Arguments& arguments, const ModelFile& file) {
+Json measure(const Arguments& arguments, const ModelFile& file, Place& place) {
   BenchOptions options{arguments.threads, arguments.runs, arguments.seconds, arguments.profile};
   const auto make_inputs = [&](const LoadedModel& model, int entry) {
     return gather_inputs(file, model, entry, arguments, Missing::made_up).tensors;
   };
   if (is_library(arguments, file, /*runs=*/true)) {
     options.signature = arguments.compile.selection.signature;
-    return benchmark(file.name, file.name, options, make_inputs);
+    return benchmark(place, file.name, file.name, options, make_inputs);
   }
   const TemporaryDirectory folder;
+  Compilation compilation = start(arguments, file, place);
   const Stopwatch stopwatch;
-  Compilation(file, arguments.compile).library().save(folder / "model.so");
+  compilation.library().save(folder / "model.so");
   const double seconds = stopwatch.seconds();
-  Json report = benchmark(folder / "model.so", file.name, options, make_inputs);
+  Json report = benchmark(place, folder / "model.so", file.name, options, make_inputs);
   report["compile_ms"] = 1e3 * seconds;
   return report;
 }
@@ -115,9 +125,8 @@ ExitStatus inspect(const Arguments& arguments) {
   if (is_library(arguments, file, /*runs=*/false)) {
     summary = in_context([&] { return file.name; }, [&] { return read_summary(file.content); });
   } else {
-    Compilation compilation(file, arguments.compile);
-    summary =
-        summarize(compilation.imported(), compilation.imported().blockers.empty() ? &compilation.plan() : nullptr);
+    Place place(arguments.on);
+    summary = start(arguments, file, place).summary();
   }
   require(Json::accept(summary), "{}: the library is damaged; copy or compile it again", file.name);
   print(arguments, Json::parse(summary), format_summary);
@@ -125,7 +134,8 @@ ExitStatus inspect(const Arguments& arguments) {
 }
 
 ExitStatus check(const Arguments& arguments) {
-  Compilation compilation(ModelFile::read(arguments.model), arguments.compile);
+  Place place(arguments.on);
+  Compilation compilation = start(arguments, ModelFile::read(arguments.model), place);
   const Json report = check_model(compilation, arguments.device);
   if (!arguments.html.empty()) write_file(arguments.html, format_page(report));
   print(arguments, report, format_check);
@@ -134,7 +144,8 @@ ExitStatus check(const Arguments& arguments) {
 
 ExitStatus compile(const Arguments& arguments) {
   const Stopwatch stopwatch;
-  Compilation compilation(ModelFile::read(arguments.model), arguments.compile);
+  Place place(arguments.on);
+  Compilation compilation = start(arguments, ModelFile::read(arguments.model), place);
   if (arguments.emit == "tosa") {
     emit_tosa(arguments, compilation);
     return kDone;
@@ -154,22 +165,22 @@ ExitStatus compile(const Arguments& arguments) {
   compilation.log().finished("link");
   std::error_code not_a_file;
   const uintmax_t size = std::filesystem::file_size(path, not_a_file);
-  print(arguments,
-        {{"library", path},
-         {"header", header},
-         {"library_bytes", not_a_file ? 0 : size},
-         {"target", Json::parse(library.summary())["target"]},
-         {"compile_ms", 1e3 * stopwatch.seconds()}},
-        format_compilation);
+  const Json summary = Json::parse(library.summary());
+  Json report = {{"library", path},
+                 {"header", header},
+                 {"library_bytes", not_a_file ? 0 : size},
+                 {"target", summary["target"]},
+                 {"compile_ms", 1e3 * stopwatch.seconds()}};
+  for (const Json& variant : summary.value("variants", Json::array())) report["variants"].push_back({{"target", variant["target"]}});
+  print(arguments, report, format_compilation);
   return kDone;
 }
 
 ExitStatus run(const Arguments& arguments) {
   const ModelFile file = ModelFile::read(arguments.model);
   const bool compiled = is_library(arguments, file, /*runs=*/true);
-  const std::shared_ptr<const LoadedModel> model = compiled
-                                                       ? std::make_shared<const LoadedModel>(arguments.model, file.name)
-                                                       : Compilation(file, arguments.compile).library().load();
+  Place place(arguments.on);
+  const std::shared_ptr<const LoadedModel> model = compiled ? place.load(arguments.model, file.name) : start(arguments, file, place).library().load(place);
   const int entry = compiled ? model->find_entry(arguments.compile.selection.signature) : 0;
   const auto [inputs, picture] = gather_inputs(file, *model, entry, arguments, Missing::refused);
   require(arguments.draw.empty() || picture, "--draw needs a picture, and no input is one");
@@ -186,7 +197,8 @@ ExitStatus bench(const Arguments& arguments) {
   std::vector<ModelFile> files = {ModelFile::read(arguments.model)};
   for (const std::string& model : arguments.further_models) files.push_back(ModelFile::read(model));
   Json reports = Json::array();
-  for (const ModelFile& file : files) reports.push_back(measure(arguments, file));
+  Place place(arguments.on);
+  for (const ModelFile& file : files) reports.push_back(measure(arguments, file, place));
   if (arguments.csv) {
     print(format_benchmarks_as_csv(reports));
   } else if (files.size() > 1) {
@@ -199,12 +211,12 @@ ExitStatus bench(const Arguments& arguments) {
 
 ExitStatus verify(const Arguments& arguments) {
   const ModelFile file = ModelFile::read(arguments.model);
-  Compilation compilation(file, arguments.compile);
-  const std::shared_ptr<const LoadedModel> model = compilation.library().load();
+  Place place(arguments.on);
+  Compilation compilation = start(arguments, file, place);
+  const std::shared_ptr<const LoadedModel> model = compilation.library().load(place);
   VerifyOptions options{
       arguments.threads,
-      arguments.tolerance.value_or(usual_tolerance(
-          arguments.compile.precision == "bfloat16" ? compilation.optimized() : compilation.imported().module))};
+      arguments.tolerance.value_or(usual_tolerance(compilation))};
   if (!arguments.expect.empty()) options.expected = read_expected(*model, arguments.expect);
   // Expected outputs mean nothing without the inputs that they came from.
   const Missing missing = arguments.expect.empty() ? Missing::made_up : Missing::refused;
@@ -212,6 +224,12 @@ ExitStatus verify(const Arguments& arguments) {
       verify_model(compilation, model, gather_inputs(file, *model, 0, arguments, missing).tensors, options);
   print(arguments, report, format_verification);
   return report["matches"] ? kDone : kAnswerIsNo;
+}
+
+ExitStatus targets(const Arguments& arguments) {
+  Place place(arguments.on);
+  print(arguments, describe_targets(place), format_targets);
+  return kDone;
 }
 
 }  // namespace kiln::cli

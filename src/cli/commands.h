@@ -10,5 +10,6 @@ ExitStatus compile(const Arguments& arguments);
 ExitStatus run(const Arguments& arguments);
 ExitStatus bench(const Arguments& arguments);
 ExitStatus verify(const Arguments& arguments);
+ExitStatus targets(const Arguments& arguments);
 
 }  // namespace kiln::cli

@@ -4,6 +4,7 @@
 /* The back ends that are linked get other names here. */
 #define X86 LinkedX86
 #define AArch64 LinkedAArch64
+#define ARM LinkedARM
 
 #define KILN_ABSENT(backend, part) \
   void LLVMInitialize##backend##part(void) {}

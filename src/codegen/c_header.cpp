@@ -126,7 +126,9 @@ const kiln_model* {prefix}_model(void);
 
 bool is_generated_header(std::string_view text) { return text.starts_with(kTemplate.substr(0, kTemplate.find('{'))); }
 
-std::string c_header(const Plan& plan, const Interface& interface) {
+std::string c_header(std::span<const Plan> plans, const Interface& interface) {
+  const Plan& plan = plans.front();
+  const std::string targets = join(plans, ", ", [](const Plan& each) { return inert(each.target.name); });
   std::string entries;
   for (size_t index = 0; index < plan.entries.size(); ++index) entries += declare_entry(plan, interface, index);
   if (!std::ranges::all_of(plan.entries, &Entry::has_static_ports)) {
@@ -136,7 +138,7 @@ std::string c_header(const Plan& plan, const Interface& interface) {
         guarded_part("KILN_BUFFER_TYPE"), entries, interface.prefix);
   }
   return fmt::format(fmt::runtime(kTemplate), fmt::arg("version", KILN_VERSION),
-                     fmt::arg("target", inert(plan.target.name)), fmt::arg("prefix", interface.prefix),
+                     fmt::arg("target", targets), fmt::arg("prefix", interface.prefix),
                      fmt::arg("PREFIX", to_upper(interface.prefix)),
                      fmt::arg("common_types", guarded_part("KILN_COMMON_TYPES")),
                      fmt::arg("user_functions", declare_user_functions(plan)), fmt::arg("weights", plan.weights_size),

@@ -5,7 +5,7 @@
 namespace kiln::codegen {
 
 /// The C99 header that declares a library's functions and states its sizes. It stands alone.
-std::string c_header(const Plan& plan, const Interface& interface);
+std::string c_header(std::span<const Plan> plans, const Interface& interface);
 
 bool is_generated_header(std::string_view text);
 

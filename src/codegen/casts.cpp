@@ -1,4 +1,4 @@
-// The 16-bit floats are converted with integer instructions, which every target has.
+// Where the target has no instructions for them, the 16-bit floats are converted with integer ones.
 #include "codegen/casts.h"
 
 namespace kiln::codegen {
@@ -8,7 +8,10 @@ constexpr int kDroppedBits = 13;           // float32 has this many more fractio
 constexpr int kRebias = (127 - 15) << 23;  // The difference of the exponent biases, in place.
 constexpr int kInfinityBits = 0x7f800000;
 
+bool converts_natively(Val x, DType half) { return half == DType::f16 && x.emitter->target().vectors.half_floats; }
+
 Val widen(Val x) {
+  if (converts_natively(x, x.dtype)) return convert(x, DType::f32);
   const Val bits = convert(reinterpret(x, DType::u16), DType::i32);
   if (x.dtype == DType::bf16) return reinterpret(bits << 16, DType::f32);
   const Val magnitude = bits & 0x7fff;
@@ -23,6 +26,7 @@ Val widen(Val x) {
 Val drop_bits(Val bits, int count) { return (bits + ((1 << (count - 1)) - 1) + ((bits >> count) & 1)) >> count; }
 
 Val narrow(Val x, DType to) {
+  if (converts_natively(x, to)) return convert(x, to);
   if (to == DType::bf16 && x.emitter->target().vectors.bfloat16_dot && x.lanes >= 16) {
     if (x.lanes > 16) return concatenate(narrow(half_of(x, 0), to), narrow(half_of(x, 1), to));
     return x.emitter->call("llvm.x86.avx512bf16.cvtneps2bf16.512", reinterpret(half_of(x, 0), to), {x});

@@ -23,7 +23,7 @@ llvm::Function* declare_kernel(llvm::Module& module, const std::string& symbol, 
 
   const auto enabled = [](const Feature& feature) { return "+" + std::string(feature.name); };
   function->addFnAttr("target-features", join(target.features, ",", enabled));
-  function->addFnAttr("tune-cpu", target.cpu);
+  if (target.arch != Arch::arm) function->addFnAttr("tune-cpu", target.cpu);
   function->addFnAttr("prefer-vector-width", std::to_string(8 * target.vectors.bytes));
   function->addFnAttr("min-legal-vector-width", std::to_string(8 * target.vectors.bytes));
   return function;

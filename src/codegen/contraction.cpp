@@ -12,6 +12,9 @@ constexpr int64_t kLongestUnrolledRun = 12;
 /// In bytes. Enough to cover the latency of memory.
 constexpr int64_t kStreamingDistance = 8192;
 
+/// float16 sums lose digits as they grow, so a long filter's are taken in parts of this many steps.
+constexpr int64_t kStepsPerHalfSum = 64;
+
 class ContractionTile {
  public:
   ContractionTile(const Generation& g, const Tile& tile)
@@ -24,9 +27,10 @@ class ContractionTile {
     const Dim step_stride = steps == 1 ? tap_stride : stencil_.group * stencil_.depth_stride;
     for (const TapGroup& group : tile_.tap_groups) {
       const auto from_tap = [&](Val tap, Dim length) {
-        add_run({group, input + (tap * tap_stride + window.tap_offset(0)), step_stride,
-                 weights + tap * (steps * weights_per_step()), (tap_row * window.taps + tap) * steps},
-                length);
+        const Run run{group, input + (tap * tap_stride + window.tap_offset(0)), step_stride,
+                 weights + tap * (steps * weights_per_step()), (tap_row * window.taps + tap) * steps};
+        const bool in_parts = input.dtype == DType::f16 && length.is_constant() && !always_at_most(stencil_.filter_size(), 2 * kStepsPerHalfSum);
+        in_parts ? add_run_in_parts(run, length.constant()) : add_run(run, length);
       };
       if (tap_stride == steps * step_stride) {
         // The taps' inputs follow each other evenly, so they are one long run.
@@ -55,15 +59,32 @@ class ContractionTile {
             run.position + steps};
   }
 
+  void add_run_in_parts(const Run& run, int64_t length) const {
+    const auto add_part = [&](Val first, int64_t steps) {
+      Tile part = tile_;
+      for (Variable& sum : part.sums) sum = Variable(e_.splat(e_.constant(DType::f16, 0), g_.schedule.lanes));
+      ContractionTile(g_, part).add_run(advanced(run, first), steps);
+      for (size_t i = 0; i < part.sums.size(); ++i) tile_.sums[i].set(tile_.sums[i].get() + part.sums[i].get());
+    };
+    const int64_t rest = length % kStepsPerHalfSum;
+    e_.loop(length / kStepsPerHalfSum, [&](Val part) { add_part(part * kStepsPerHalfSum, kStepsPerHalfSum); });
+    if (rest != 0) add_part(e_.index(length - rest), rest);
+  }
+
   void add_run(const Run& run, Dim length) const {
     const int64_t unroll = g_.schedule.unroll;
     const Dim trips = always_at_most(length, kLongestUnrolledRun) ? 0 : floor_div(length, unroll);
     if (trips != 0) {
       const std::optional<Lookahead> lookahead = g_.schedule.prefetch ? std::optional(look_ahead(run)) : std::nullopt;
-      e_.loop(trips, [&](Val trip) {
+      const bool loads_early = g_.schedule.early_loads && trips.is_constant() && goes_by_lane(run, unroll);
+      const Factors factors = loads_early ? load_factors(run) : Factors();
+      // The last trip has no next one to load for.
+      e_.loop(loads_early ? trips - 1 : trips, [&](Val trip) {
         if (lookahead) prefetch(*lookahead, trip);
-        add_steps(advanced(run, trip * unroll), unroll);
+        const Run here = advanced(run, trip * unroll);
+        loads_early ? add_loaded_steps(here, factors, /*has_next=*/true) : add_steps(here, unroll);
       });
+      if (loads_early) add_loaded_steps(advanced(run, e_.index((trips - 1) * unroll)), factors, /*has_next=*/false);
     }
     if (!length.is_constant()) {
       e_.loop(e_.index(trips * unroll), e_.index(length), [&](Val step) { add_steps(advanced(run, step), 1); });
@@ -82,40 +103,115 @@ class ContractionTile {
     return stencil_.group == 1 ? inputs : reinterpret(inputs, DType::f32);
   }
 
-  /// One step's weights for each vector of the panel, as factors for inputs of `input_type`.
-  std::vector<Val> load_weights(Ptr row, DType input_type) const {
-    const int width = g_.schedule.lanes * static_cast<int>(stencil_.group);
-    // No load is narrower than 8 bytes if it can be helped.
-    const int together = width * size_of(row.dtype) < 8 ? 2 : 1;
-    std::vector<Val> weights;
-    for (int first = 0; first < std::ssize(tile_.pieces); first += together) {
-      const int count = std::min(together, static_cast<int>(tile_.pieces.size()) - first);
-      Val loaded = e_.load(row, {int64_t{first} * width, count * width, count * width});
-      if (input_type == DType::i16) loaded = convert(loaded, DType::i16) - stencil_.weight_zero_point;
-      for (int i = 0; i < count; ++i) weights.push_back(count == 1 ? loaded : lanes_of(loaded, i * width, width));
-    }
-    return weights;
+  Ptr input_of(const Run& run, int pixel, int64_t step) const {
+    return run.input + pixel * tile_.at.stride(kInputOperand, g_.kernel.x_axis()) + step * run.input_stride;
+  }
+
+  /// Whether one load gives a pixel's inputs for all the steps.
+  bool goes_by_lane(const Run& run, int64_t steps) const {
+    return e_.target().vectors.multiply_by_lane && run.input_stride == stencil_.group && steps == g_.schedule.lanes &&
+           stencil_.group != kPairedGroup;
+  }
+
+  int weights_per_vector() const { return g_.schedule.lanes * static_cast<int>(stencil_.group); }
+  /// No load is narrower than 8 bytes if it can be helped.
+  int vectors_per_load(const Run& run) const { return weights_per_vector() * size_of(run.weights.dtype) < 8 ? 2 : 1; }
+
+  /// One step's stored weights, from the panel's vector `first` on.
+  Val load_weights(const Run& run, int64_t step, int first) const {
+    const int count = std::min(vectors_per_load(run), static_cast<int>(tile_.pieces.size()) - first) * weights_per_vector();
+    return e_.load(run.weights + step * weights_per_step(), {int64_t{first} * weights_per_vector(), count, count});
+  }
+
+  /// What was loaded as factors for the run's inputs, one for each vector.
+  std::vector<Val> as_factors(const Run& run, Val loaded) const {
+    if (run.input.dtype == DType::i16) loaded = convert(loaded, DType::i16) - stencil_.weight_zero_point;
+    if (loaded.lanes == weights_per_vector()) return {loaded};
+    return {half_of(loaded, 0), half_of(loaded, 1)};
+  }
+
+  void add_products(const Run& run, int pixel, size_t vector, Val inputs, int lane, Val weights) const {
+    const Variable& sum = tile_.sum(pixel, vector);
+    sum.set(add_lane_products(sum.get(), inputs, lane, run.input.dtype, weights));
   }
 
   void add_steps(const Run& run, int64_t steps) const {
-    const int lanes = g_.schedule.lanes;
-    const Dim pixel_stride = tile_.at.stride(kInputOperand, g_.kernel.x_axis());
-    const bool by_lane = e_.target().vectors.multiply_by_lane && run.input_stride == stencil_.group && steps == lanes;
+    if (stencil_.group == kPairedGroup) {
+      for (int64_t step = 0; step < steps; ++step) add_paired_step(run, step);
+      return;
+    }
+    const bool by_lane = goes_by_lane(run, steps);
     std::vector<Val> input_vectors(tile_.pixels);
     for (int pixel = run.group.first_pixel; by_lane && pixel < run.group.end_pixel; ++pixel) {
-      input_vectors[pixel] = load_inputs(run.input + pixel * pixel_stride, lanes);
+      input_vectors[pixel] = load_inputs(input_of(run, pixel, 0), g_.schedule.lanes);
     }
 
     for (int step = 0; step < steps; ++step) {
-      const std::vector<Val> weights = load_weights(run.weights + step * weights_per_step(), run.input.dtype);
+      std::vector<Val> weights;
+      for (int first = 0; first < std::ssize(tile_.pieces); first += vectors_per_load(run))
+        std::ranges::copy(as_factors(run, load_weights(run, step, first)), std::back_inserter(weights));
       for (int pixel = run.group.first_pixel; pixel < run.group.end_pixel; ++pixel) {
-        const Val one = by_lane ? e_.lane(input_vectors[pixel], step)
-                                : load_inputs(run.input + pixel * pixel_stride + step * run.input_stride, 1);
-        const Val input = reinterpret(e_.splat(one, lanes), run.input.dtype);
-        for (size_t i = 0; i < weights.size(); ++i) {
-          const Val sum = tile_.sum(pixel, i).get();
-          tile_.sum(pixel, i).set(e_.in_order(is_float(sum.dtype) ? add_float_products(sum, input, weights[i])
-                                                                  : add_dot_products(sum, input, weights[i])));
+        const Val inputs = by_lane ? input_vectors[pixel] : load_inputs(input_of(run, pixel, step), 1);
+        for (size_t i = 0; i < weights.size(); ++i) add_products(run, pixel, i, inputs, step, weights[i]);
+      }
+    }
+  }
+
+  /// The registers that a trip finds loaded: all its inputs, and its first step's weights.
+  struct Factors {
+    std::vector<Variable> inputs;
+    std::vector<Variable> weights;
+  };
+
+  Factors load_factors(const Run& run) const {
+    Factors factors;
+    for (int pixel = run.group.first_pixel; pixel < run.group.end_pixel; ++pixel)
+      factors.inputs.emplace_back(load_inputs(input_of(run, pixel, 0), g_.schedule.lanes));
+    for (int first = 0; first < std::ssize(tile_.pieces); first += vectors_per_load(run))
+      factors.weights.emplace_back(load_weights(run, 0, first));
+    return factors;
+  }
+
+  /// Goes vector by vector, so that each load has the arithmetic of the others to hide behind.
+  void add_loaded_steps(const Run& run, const Factors& factors, bool has_next) const {
+    const int steps = g_.schedule.lanes;
+    for (int step = 0; step < steps; ++step) {
+      const bool is_last = step + 1 == steps;
+      for (int first = 0; first < std::ssize(tile_.pieces); first += vectors_per_load(run)) {
+        const Variable& stored = factors.weights[first / vectors_per_load(run)];
+        const std::vector<Val> weights = as_factors(run, stored.get());
+        const bool frees_inputs = is_last && first + weights.size() == tile_.pieces.size();
+        for (int pixel = run.group.first_pixel; pixel < run.group.end_pixel; ++pixel) {
+          const Variable& inputs = factors.inputs[pixel - run.group.first_pixel];
+          for (size_t i = 0; i < weights.size(); ++i) add_products(run, pixel, first + i, inputs.get(), step, weights[i]);
+          if (frees_inputs && has_next) inputs.set(load_inputs(input_of(run, pixel, steps), steps));
+        }
+        if (has_next || !is_last) stored.set(load_weights(run, step + 1, first));
+      }
+    }
+  }
+
+  /// A register of weights has two channels, and one of inputs two pixels. A pixel with no partner takes both places in
+  /// turn, which leaves its channels in their usual order.
+  void add_paired_step(const Run& run, int64_t step) const {
+    constexpr auto kGroup = static_cast<int>(kPairedGroup);
+    const auto inputs_of = [&](int pixel) {
+      const bool is_there = pixel >= run.group.first_pixel && pixel < run.group.end_pixel;
+      return is_there ? e_.load(input_of(run, pixel, step), {0, kGroup, kGroup}) : e_.splat(e_.constant(DType::i8, 0), kGroup);
+    };
+    std::vector<std::array<Val, 2>> pairs;
+    for (int pixel = 0; pixel < tile_.pixels; pixel += 2) {
+      const Val first = inputs_of(pixel);
+      const Val second = inputs_of(pixel + 1);
+      const Val both = concatenate(first, second);
+      pairs.push_back({both, pixel + 1 < tile_.pixels ? both : concatenate(second, first)});
+    }
+    for (int vector = 0; vector < std::ssize(tile_.pieces); ++vector) {
+      const Val weights = load_weights(run, step, vector);
+      for (int half = 0; half < 2; ++half) {
+        for (int pair = 0; pair < std::ssize(pairs); ++pair) {
+          const Variable& sum = tile_.sum(std::min(2 * pair + half, tile_.pixels - 1), vector);
+          sum.set(e_.in_order(add_matrix_products(sum.get(), pairs[pair][half], half_of(weights, half))));
         }
       }
     }

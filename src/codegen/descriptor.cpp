@@ -32,10 +32,14 @@ std::unique_ptr<llvm::Module> load_runtime(std::string_view part, Arch arch, llv
   return llvm::cantFail(llvm::parseBitcodeFile({bitcode, "runtime"}, context));
 }
 
+constexpr const char* kOpenBackend = "kiln_routine_open_backend";
+
+bool is_partition(const Launch& launch) { return launch.routine && launch.routine->op == Op::offload; }
+
 class DescriptorWriter {
  public:
-  DescriptorWriter(llvm::Module& module, const Plan& plan, const Interface& interface)
-      : module_(module), b_(module.getContext()), plan_(plan), interface_(interface) {}
+  DescriptorWriter(llvm::Module& module, std::span<const Plan> plans, const Interface& interface)
+      : module_(module), b_(module.getContext()), plans_(plans), plan_(plans.front()), interface_(interface) {}
 
   void write() {
     link_routines();
@@ -103,8 +107,8 @@ class DescriptorWriter {
                    int32(std::ssize(entry.inputs)), int32(std::ssize(entry.outputs))});
   }
 
-  Constant* describe_address(const View& view) {
-    const Buffer& buffer = plan_.buffers[view.buffer];
+  Constant* describe_address(const Plan& plan, const View& view) {
+    const Buffer& buffer = plan.buffers[view.buffer];
     return record({int64(buffer.offset + view.offset.constant() * size_of(view.dtype)),
                    int32(static_cast<int>(buffer.space)), int32(buffer.port)});
   }
@@ -117,15 +121,17 @@ class DescriptorWriter {
 
   /// Brings the routines that the plan launches into the module, and no others.
   void link_routines() {
-    bool any = false;
-    for (const Entry& entry : plan_.entries) {
-      for (const Launch& launch : entry.launches) {
-        if (!launch.routine || module_.getFunction(launch.routine->symbol) != nullptr) continue;
-        declare(launch.routine->symbol);
-        any = true;
+    std::set<std::string> symbols;
+    if (interface_.shim) symbols.emplace(kOpenBackend);
+    for (const Plan& plan : plans_) {
+      for (const Entry& entry : plan.entries) {
+        for (const Launch& launch : entry.launches) {
+          if (launch.routine && !is_partition(launch)) symbols.insert(launch.routine->symbol);
+        }
       }
     }
-    if (any && llvm::Linker::linkModules(module_, load_runtime("routines", plan_.target.arch, module_.getContext()),
+    for (const std::string& symbol : symbols) declare(symbol);
+    if (!symbols.empty() && llvm::Linker::linkModules(module_, load_runtime("routines", plan_.target.arch, module_.getContext()),
                                          llvm::Linker::LinkOnlyNeeded)) {
       internal_error("the routines do not link");
     }
@@ -148,13 +154,19 @@ class DescriptorWriter {
                           int64(std::ssize(call.options))}));
   }
 
-  Constant* function_of(const Launch& launch) {
+  Constant* function_of(const Plan& plan, const Launch& launch) {
     if (std::ssize(launch.operands) > runtime::kMaxOperands) internal_error("a kernel has too many operands");
+    if (is_partition(launch)) return null();
     if (launch.routine) return module_.getFunction(launch.routine->symbol);
-    return hidden(kernel_symbol(plan_.kernels[launch.kernel], plan_.target));
+    return hidden(kernel_symbol(plan.kernels[launch.kernel], plan.target));
   }
 
-  Constant* arguments_of(const Launch& launch) {
+  Constant* arguments_of(const Plan& plan, const Launch& launch) {
+    if (is_partition(launch)) {
+      const Buffer& description = plan.buffers[launch.operands.back().buffer];
+      partitions_.push_back(record({int64(description.offset), int64(description.size)}));
+      return global(int64(std::ssize(partitions_) - 1));
+    }
     if (launch.routine && launch.routine->user) return describe_user_call(*launch.routine->user);
     return array(launch.arguments, [&](Dim argument) { return int64(argument.constant()); });
   }
@@ -166,48 +178,66 @@ class DescriptorWriter {
   }
 
   kiln_status failure_of(const Launch& launch) {
-    constexpr kiln_status kCodes[] = {KILN_BAD_INDEX, KILN_ASSERTION_FAILED, KILN_CUSTOM_FAILED};
+    constexpr kiln_status kCodes[] = {KILN_BAD_INDEX, KILN_ASSERTION_FAILED, KILN_CUSTOM_FAILED, KILN_BACKEND_FAILED};
     return launch.failure ? status_for(kCodes[static_cast<size_t>(launch.failure->kind)], launch.failure->text)
                           : KILN_OK;
   }
 
-  Constant* describe_launch(const Launch& launch) {
-    return record({record({function_of(launch), arguments_of(launch), int64(launch.task_count.constant())}),
-                   array(launch.operands, [&](const View& view) { return describe_address(view); }),
+  Constant* describe_launch(const Plan& plan, const Launch& launch) {
+    return record({record({function_of(plan, launch), arguments_of(plan, launch), int64(launch.task_count.constant())}),
+                   array(launch.operands, [&](const View& view) { return describe_address(plan, view); }),
                    int32(std::ssize(launch.operands)), int32(launch.parallel_gain.constant() > 0 ? 1 : 0),
                    int32(failure_of(launch))});
   }
 
-  Constant* describe_executor(const Entry& entry) {
+  Constant* describe_executor(const Plan& plan, const Entry& entry) {
     if (!entry.dynamic) {
-      return record({null(), array(entry.launches, [&](const Launch& launch) { return describe_launch(launch); }),
+      return record({null(), array(entry.launches, [&](const Launch& launch) { return describe_launch(plan, launch); }),
                      int32(std::ssize(entry.launches))});
     }
-    const EntryLinks links{hidden(interface_.weights_symbol()), std::bind_front(&DescriptorWriter::function_of, this),
-                           std::bind_front(&DescriptorWriter::arguments_of, this),
+    const EntryLinks links{hidden(interface_.weights_symbol()), std::bind_front(&DescriptorWriter::function_of, this, std::cref(plan)),
+                           std::bind_front(&DescriptorWriter::arguments_of, this, std::cref(plan)),
                            std::bind_front(&DescriptorWriter::status_for, this),
                            std::bind_front(&DescriptorWriter::failure_of, this)};
-    return record({define_entry(module_, plan_, entry, links), null(), int32(0)});
+    return record({define_entry(module_, plan, entry, links), null(), int32(0)});
   }
 
   Constant* describe_feature(const Feature& feature) {
     const std::string missing = fmt::format(
         "this CPU lacks {}, which the library needs (it was compiled for {}); "
         "compile the model again with a --target that suits this CPU",
-        feature.name, plan_.target.name == "host" ? plan_.target.cpu : plan_.target.name);
+        feature.name, join(plans_, ", ", [](const Plan& plan) { return plan.target.name == "host" ? plan.target.cpu : plan.target.name; }));
     return record({text(missing), int32(feature.leaf), int32(feature.subleaf), int32(feature.word), int32(feature.bit),
                    int32(feature.saved_state)});
   }
 
+  Constant* describe_variant(const Plan& plan) {
+    partitions_.clear();
+    Constant* entries = array(plan.entries, [&](const Entry& entry) { return describe_executor(plan, entry); });
+    const Target& target = plan.target;
+    return record({entries, array(target.features, [&](const Feature& feature) { return describe_feature(feature); }),
+                   array(partitions_, std::identity()), int32(std::ssize(target.features)), int32(std::ssize(partitions_)),
+                   int32(target.core.id), int32(plan.pool_blocks)});
+  }
+
+  Constant* describe_backend(const Shim& shim) {
+    const auto failure = [&](const std::string& words) { return int32(status_for(KILN_BACKEND_FAILED, words)); };
+    return global(record(
+        {module_.getFunction(kOpenBackend), text(shim.file), text(shim.dependency),
+         failure(fmt::format("{} is absent; put it beside the library, or compile without --offload", shim.file)),
+         failure(fmt::format("{} is absent, or is not the version that {} was built for; install {}, or compile without --offload",
+                             shim.product, shim.file, shim.package)),
+         failure(fmt::format("{} refuses a part of the model, and has said why on standard error; compile without --offload", shim.product))}));
+  }
+
   Constant* describe_program() {
-    Constant* entries = array(plan_.entries, [&](const Entry& entry) { return describe_executor(entry); });
+    Constant* variants = array(plans_, [&](const Plan& plan) { return describe_variant(plan); });
+    Constant* backend = interface_.shim ? describe_backend(*interface_.shim) : null();
     int64_t most_outputs = 0;
     for (const Entry& entry : plan_.entries) most_outputs = std::max(most_outputs, std::ssize(entry.outputs));
-    return record({hidden(interface_.weights_symbol()), entries,
-                   array(plan_.target.features, [&](const Feature& feature) { return describe_feature(feature); }),
+    return record({hidden(interface_.weights_symbol()), variants, backend,
                    array(failure_texts_, [&](const std::string& failure) { return text(failure); }),
-                   int32(std::ssize(plan_.target.features)), int32(std::ssize(failure_texts_)),
-                   int32(plan_.pool_blocks), int32(most_outputs)});
+                   int32(std::ssize(plans_)), int32(std::ssize(failure_texts_)), int32(most_outputs)});
   }
 
   Constant* describe_model() {
@@ -217,7 +247,7 @@ class DescriptorWriter {
                    array(plan_.entries, [&](const Entry& entry) { return describe_entry(entry); }),
                    int64(plan_.weights_size), int64(plan_.state_size), int64(plan_.scratch_size),
                    int64(plan_.thread_scratch_size), summary, runtime("create"), runtime("run"), runtime("reset"),
-                   runtime("destroy"), runtime("status_text"), global(describe_program()), runtime("output")});
+                   runtime("destroy"), runtime("status_text"), global(describe_program()), runtime("output"), runtime("variant")});
   }
 
   llvm::Function* begin_export(const std::string& name, llvm::Type* result, llvm::ArrayRef<llvm::Type*> parameters) {
@@ -267,8 +297,10 @@ class DescriptorWriter {
 
   llvm::Module& module_;
   llvm::IRBuilder<> b_;
-  const Plan& plan_;
+  std::span<const Plan> plans_;
+  const Plan& plan_;  // The first, for what all have in common.
   const Interface& interface_;
+  Constants partitions_;  // Of the variant that is being described.
   std::vector<std::string> failure_texts_;
   std::map<std::string, int32_t> failure_details_;
 };
@@ -279,11 +311,12 @@ std::string Interface::run_symbol(const Plan& plan, size_t entry) const {
   return entry == 0 ? prefix + "_run" : fmt::format("{}_run_{}", prefix, to_identifier(plan.entries[entry].name));
 }
 
-std::string compile_descriptor(const Plan& plan, const Interface& interface) {
+std::string compile_descriptor(std::span<const Plan> plans, const Interface& interface) {
+  const Plan& plan = plans.front();
   const Machine machine(plan.target.arch);
   llvm::LLVMContext context;
   const std::unique_ptr<llvm::Module> module = load_runtime("executor", plan.target.arch, context);
-  DescriptorWriter(*module, plan, interface).write();
+  DescriptorWriter(*module, plans, interface).write();
   machine.prune(*module);
   return machine.emit(*module, llvm::CodeGenFileType::ObjectFile);
 }

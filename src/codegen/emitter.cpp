@@ -24,6 +24,19 @@ llvm::Type* type_of(Builder& b, DType dtype, int lanes) {
   return lanes == 1 ? scalar : llvm::FixedVectorType::get(scalar, lanes);
 }
 
+/// The type in which LLVM computes with a value, as opposed to moving it.
+llvm::Type* arithmetic_type(Builder& b, DType dtype, int lanes) {
+  llvm::Type* type = type_of(b, dtype, lanes);
+  return dtype == DType::f16 ? type->getWithNewType(b.getHalfTy()) : type;
+}
+
+llvm::Value* to_number(Builder& b, Val x) { return b.CreateBitCast(to_llvm(x), arithmetic_type(b, x.dtype, x.lanes)); }
+
+Val from_number(Builder& b, llvm::Value* number, Val like) {
+  like.handle = b.CreateBitCast(number, type_of(b, like.dtype, like.lanes));
+  return like;
+}
+
 /// A boolean is a bit in a register and a byte in memory.
 DType stored_as(DType dtype) { return dtype == DType::boolean ? DType::u8 : dtype; }
 
@@ -302,12 +315,12 @@ void Emitter::prefetch(Ptr pointer) {
 Val Emitter::binary(Op op, Val a, Val b) {
   if (a.dtype != b.dtype) internal_error("values of different types meet");
   const int lanes = std::max(a.lanes, b.lanes);
-  llvm::Value* x = to_llvm(splat(a, lanes));
-  llvm::Value* y = to_llvm(splat(b, lanes));
-  llvm::Value* result = is_native_float(a.dtype) ? float_binary(state_.builder, op, x, y, target_.arch)
+  llvm::Value* x = to_number(state_.builder, splat(a, lanes));
+  llvm::Value* y = to_number(state_.builder, splat(b, lanes));
+  llvm::Value* result = x->getType()->isFPOrFPVectorTy() ? float_binary(state_.builder, op, x, y, target_.arch)
                                                  : integer_binary(state_.builder, op, x, y, is_signed_integer(a.dtype));
   const bool compares = op == Op::equal || op == Op::less || op == Op::less_equal;
-  return {this, result, compares ? DType::boolean : a.dtype, lanes};
+  return from_number(state_.builder, result, {this, nullptr, compares ? DType::boolean : a.dtype, lanes});
 }
 
 Val Emitter::unary(Op op, Val x) {
@@ -346,9 +359,10 @@ Val Emitter::bits(BitOp op, Val a, Val b) {
 Val Emitter::multiply_add(Val a, Val b, Val c) {
   if (!is_float(a.dtype) || !target_.vectors.fused_multiply_add) return a * b + c;
   const int lanes = std::max({a.lanes, b.lanes, c.lanes});
-  const std::array operands = {to_llvm(splat(a, lanes)), to_llvm(splat(b, lanes)), to_llvm(splat(c, lanes))};
-  return {this, state_.builder.CreateIntrinsic(llvm::Intrinsic::fmuladd, {operands[0]->getType()}, operands), a.dtype,
-          lanes};
+  const auto number = [&](Val x) { return to_number(state_.builder, splat(x, lanes)); };
+  const std::array operands = {number(a), number(b), number(c)};
+  llvm::Value* result = state_.builder.CreateIntrinsic(llvm::Intrinsic::fmuladd, {operands[0]->getType()}, operands);
+  return from_number(state_.builder, result, {this, nullptr, a.dtype, lanes});
 }
 
 Val Emitter::select(Val condition, Val if_true, Val if_false) {
@@ -362,9 +376,11 @@ Val Emitter::select(Val condition, Val if_true, Val if_false) {
 Val Emitter::convert(Val x, DType to) {
   if (x.dtype == to) return x;
   if (to == DType::boolean) return equal(x, 0) ^ constant(DType::boolean, 1);
-  llvm::Type* type = type_of(state_.builder, to, x.lanes);
-  const auto code = llvm::CastInst::getCastOpcode(to_llvm(x), is_signed_integer(x.dtype), type, is_signed_integer(to));
-  return {this, state_.builder.CreateCast(code, to_llvm(x), type), to, x.lanes};
+  Builder& b = state_.builder;
+  llvm::Value* number = to_number(b, x);
+  llvm::Type* type = arithmetic_type(b, to, x.lanes);
+  const auto code = llvm::CastInst::getCastOpcode(number, is_signed_integer(x.dtype), type, is_signed_integer(to));
+  return from_number(b, b.CreateCast(code, number, type), {this, nullptr, to, x.lanes});
 }
 
 Val Emitter::convert_saturating(Val x, DType to) {
@@ -437,6 +453,14 @@ Val Emitter::update_in_place(const std::string& assembly, Val sums, Val a, Val b
   return sums;
 }
 
+Val Emitter::update_by_lane(const std::string& assembly, Val sums, Val a, Val lanes) {
+  llvm::Type* vector = to_llvm(sums)->getType();
+  auto* type = llvm::FunctionType::get(vector, {vector, vector, vector}, /*isVarArg=*/false);
+  sums.handle = state_.builder.CreateCall(llvm::InlineAsm::get(type, assembly, "=w,w,x,0", /*hasSideEffects=*/true),
+                                          {to_llvm(a), to_llvm(lanes), to_llvm(sums)});
+  return sums;
+}
+
 void Emitter::call_kernel(const std::string& symbol, const std::vector<Ptr>& operands,
                           const std::vector<Val>& arguments, Val first, Val end) {
   Builder& b = state_.builder;
@@ -466,17 +490,21 @@ void Emitter::loop(Val begin, Val end, const std::function<void(Val)>& body) {
   }
   when(begin < end, [&] {
     Builder& b = state_.builder;
+    // On a 32-bit CPU nothing is long enough to need more, and addresses can then step with the counter.
+    llvm::IntegerType* word = b.getIntPtrTy(state_.function->getDataLayout());
+    llvm::Value* start = b.CreateTrunc(to_llvm(begin), word);
+    llvm::Value* stop = b.CreateTrunc(to_llvm(end), word);
     llvm::BasicBlock* before = b.GetInsertBlock();
     llvm::BasicBlock* head = llvm::BasicBlock::Create(b.getContext(), "loop", state_.function);
     b.CreateBr(head);
     b.SetInsertPoint(head);
-    llvm::PHINode* counter = b.CreatePHI(b.getInt64Ty(), 2);
-    counter->addIncoming(to_llvm(begin), before);
-    body({this, counter, DType::i64});
-    llvm::Value* next = b.CreateNSWAdd(counter, b.getInt64(1));
+    llvm::PHINode* counter = b.CreatePHI(word, 2);
+    counter->addIncoming(start, before);
+    body({this, b.CreateSExt(counter, b.getInt64Ty()), DType::i64});
+    llvm::Value* next = b.CreateNSWAdd(counter, llvm::ConstantInt::get(word, 1));
     counter->addIncoming(next, b.GetInsertBlock());
     llvm::BasicBlock* after = llvm::BasicBlock::Create(b.getContext(), "done", state_.function);
-    b.CreateCondBr(b.CreateICmpNE(next, to_llvm(end)), head, after);
+    b.CreateCondBr(b.CreateICmpNE(next, stop), head, after);
     b.SetInsertPoint(after);
   });
 }

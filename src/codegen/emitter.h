@@ -12,7 +12,8 @@ namespace kiln::codegen {
 
 class Emitter;
 
-/// A scalar or a vector in registers. float16 and bfloat16 values are only bits, for moving and casting.
+/// A scalar or a vector in registers. float16 and bfloat16 values are only bits, for moving and casting, except that
+/// a target with half floats can add, multiply-add and convert float16.
 struct Val {
   Emitter* emitter = nullptr;
   void* handle = nullptr;
@@ -124,6 +125,8 @@ class Emitter {
   void perform(const std::string& intrinsic, const std::vector<std::variant<Val, Ptr>>& operands);
   /// x86 instructions that update $0 in place from $2 and $3, and may use $1 as they please. All are whole registers.
   Val update_in_place(const std::string& assembly, Val sums, Val a, Val b);
+  /// An AArch64 instruction that updates $0 in place from $1 and $2, of which the last is in a low register.
+  Val update_by_lane(const std::string& assembly, Val sums, Val a, Val lanes);
   /// Runs tasks [first, end) of another kernel, which cannot fail.
   void call_kernel(const std::string& symbol, const std::vector<Ptr>& operands, const std::vector<Val>& arguments,
                    Val first, Val end);
@@ -180,7 +183,10 @@ Val concatenate(Val a, Val b);
 /// All lanes of all the vectors, combined with add, mul, max or min.
 Val fold_lanes(Op combiner, const std::vector<Val>& vectors);
 /// Division of indices that are known not to be negative, which is cheaper.
-inline Val quotient(Val a, Val b) { return convert(convert(a, DType::u64) / convert(b, DType::u64), DType::i64); }
+inline Val quotient(Val a, Val b) {
+  const DType word = a.emitter->target().arch == Arch::arm ? DType::u32 : DType::u64;
+  return convert(convert(a, word) / convert(b, word), DType::i64);
+}
 inline Val quotient(Val a, Dim b) { return quotient(a, a.emitter->index(b)); }
 
 template <class T>

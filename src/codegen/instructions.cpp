@@ -1,9 +1,17 @@
 #include "codegen/instructions.h"
 
+#include "codegen/math.h"
+
 namespace kiln::codegen {
 namespace {
 
-bool is_neon(Val x) { return x.emitter->target().arch == Arch::aarch64; }
+bool is_neon(Val x) { return x.emitter->target().arch != Arch::x86_64; }
+
+/// One of NEON's instructions on int32 lanes, by its names in AArch64 and in ARMv7.
+Val neon_call(std::string_view name, std::string_view older_name, Val a, Val b) {
+  const bool is_older = a.emitter->target().arch == Arch::arm;
+  return a.emitter->call(fmt::format("llvm.{}.neon.{}.v4i32", is_older ? "arm" : "aarch64", is_older ? older_name : name), a, {a, b});
+}
 
 int64_t bytes_of(Val x) { return x.lanes * size_of(x.dtype); }
 
@@ -121,7 +129,7 @@ Val product_bits(Val x, Val multiplier, int lowest_bit) {
 Val rounded_high_product(Val x, Val multiplier) {
   Emitter& e = *x.emitter;
   if (is_neon(x) && x.lanes >= 4) {
-    const auto sqrdmulh = [&](Val a, Val b) { return e.call("llvm.aarch64.neon.sqrdmulh.v4i32", a, {a, b}); };
+    const auto sqrdmulh = [](Val a, Val b) { return neon_call("sqrdmulh", "vqrdmulh", a, b); };
     return by_register(16, sqrdmulh, x, e.splat(multiplier, x.lanes));
   }
   return product_bits(x, multiplier, 31);
@@ -131,7 +139,7 @@ Val rounded_high_product(Val x, Val multiplier) {
 Val shift_right_rounding(Val x, Val count) {
   Emitter& e = *x.emitter;
   if (!is_neon(x) || x.lanes < 4) return ((x >> (count - 1)) + 1) >> 1;
-  const auto srshl = [&](Val a, Val b) { return e.call("llvm.aarch64.neon.srshl.v4i32", a, {a, b}); };
+  const auto srshl = [](Val a, Val b) { return neon_call("srshl", "vrshifts", a, b); };
   return by_register(16, srshl, x, e.splat(-count, x.lanes));
 }
 
@@ -164,6 +172,18 @@ Val add_dot_products(Val sums, Val inputs, Val weights) {
                      weights);
 }
 
+Val add_lane_products(Val sums, Val steps, int step, DType input_type, Val weights) {
+  Emitter& e = *sums.emitter;
+  if (input_type == DType::f16 && steps.lanes > 1)
+    return e.update_by_lane(fmt::format("fmla $0.8h, $1.8h, $2.h[{}]", step), sums, weights, steps);
+  const Val inputs = reinterpret(e.splat(e.lane(steps, step), sums.lanes), input_type);
+  return e.in_order(is_float(sums.dtype) ? add_float_products(sums, inputs, weights) : add_dot_products(sums, inputs, weights));
+}
+
+Val add_matrix_products(Val sums, Val inputs, Val weights) {
+  return sums.emitter->call("llvm.aarch64.neon.smmla.v4i32.v16i8", sums, {sums, inputs, weights});
+}
+
 Val add_narrow_products(Val sums, Val inputs, Val weights) {
   Emitter& e = *sums.emitter;
   inputs = e.splat(inputs, sums.lanes);
@@ -175,6 +195,10 @@ Val add_narrow_products(Val sums, Val inputs, Val weights) {
 
 Val nearest_int32(Val x, bool fits) {
   Emitter& e = *x.emitter;
+  if (e.target().arch == Arch::arm) {
+    const Val whole = round_to_integer(Op::round, x);
+    return fits ? convert(whole, DType::i32) : e.convert_saturating(whole, DType::i32);
+  }
   if (x.lanes < 4) return lanes_of(nearest_int32(x.lanes == 1 ? e.splat(x, 4) : concatenate(x, x), fits), 0, x.lanes);
   const auto instruction = [&](Val part) {
     const Val like = reinterpret(part, DType::i32);

@@ -9,6 +9,13 @@ namespace kiln::codegen {
 /// Adds float `inputs` times `weights`, lane by lane.
 Val add_float_products(Val sums, Val inputs, Val weights);
 
+/// Adds `weights` times one of the steps whose inputs, of `input_type`, fill a lane of `steps` each.
+Val add_lane_products(Val sums, Val steps, int step, DType input_type, Val weights);
+
+/// `inputs` are eight int8 of each of two pixels, and `weights` of two channels. Adds the four sums of products, those
+/// of the first pixel first.
+Val add_matrix_products(Val sums, Val inputs, Val weights);
+
 /// Adds to each int32 lane of `sums` the products of its group of neighbouring lanes of `inputs` and `weights`:
 /// one or two int16 of each, or four bytes.
 Val add_dot_products(Val sums, Val inputs, Val weights);

@@ -61,16 +61,17 @@ std::vector<Bytes> make_archive(const Bytes& object, std::vector<Bytes> pieces, 
 
 }  // namespace
 
-std::vector<Bytes> link_library(const Plan& plan, const Interface& interface,
+std::vector<Bytes> link_library(std::span<const Plan> plans, const Interface& interface,
                                 std::span<const std::string> kernel_objects, const Bytes& weights,
                                 std::span<const UserFile> user_files, const std::string& file_name) {
+  const Plan& plan = plans.front();
   const Arch arch = plan.target.arch;
   const TemporaryDirectory folder;
   std::vector<std::string> arguments = {"-o", folder / "linked"};
   const auto add_input = [&](const std::string& name, std::string_view content) {
     write_file(arguments.emplace_back(folder / name), content);
   };
-  add_input("descriptor.o", compile_descriptor(plan, interface));
+  add_input("descriptor.o", compile_descriptor(plans, interface));
   for (size_t i = 0; i < kernel_objects.size(); ++i) add_input(fmt::format("kernel{}.o", i), kernel_objects[i]);
   add_input("weights.o", weights_object(arch, interface.weights_symbol(), weights.size()));
   add_user_files(user_files, interface.kind, arguments);
@@ -80,6 +81,11 @@ std::vector<Bytes> link_library(const Plan& plan, const Interface& interface,
       add_input(stub, embedded_file(fmt::format("{}-{}", name_of(arch), stub)));
     };
     if (!std::ranges::all_of(user_files, &UserFile::is_shared)) add_stub("libm.so");
+    if (arch == Arch::arm) add_stub("helpers.o");
+    if (interface.shim) {
+      add_stub("libdl.so");
+      arguments.emplace_back("-rpath=$ORIGIN");
+    }
     add_stub("libpthread.so");
     add_stub("libc.so");
     arguments.emplace_back("-T");

@@ -38,9 +38,10 @@ Machine::Machine(Arch arch) : options_lock_(llvm_options_mutex()) {
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Standard;
   options.FunctionSections = true;
-  machine_.reset(llvm_backend(arch).createTargetMachine(llvm::Triple(std::string(triple_of(arch))),
-                                                        arch == Arch::x86_64 ? "x86-64" : "generic", "", options,
-                                                        llvm::Reloc::PIC_));
+  // The runtime has to get as far as saying that NEON is missing.
+  const char* features = arch == Arch::arm ? "-neon,-d32" : "";
+  machine_.reset(llvm_backend(arch).createTargetMachine(llvm::Triple(std::string(triple_of(arch))), plainest_cpu(arch),
+                                                        features, options, llvm::Reloc::PIC_));
 }
 
 void Machine::prepare(llvm::Module& module) const {

@@ -82,7 +82,7 @@ Val shifted_sine(Val x, double offset) {
 
 Val round_to_integer(Op op, Val x) {
   const Target& target = x.emitter->target();
-  if (target.arch != Arch::x86_64 || target.has("sse4.1")) return x.emitter->unary(op, x);
+  if (target.arch == Arch::aarch64 || target.has("sse4.1")) return x.emitter->unary(op, x);
   // From here on every number is whole, so adding this much rounds the fraction away.
   const double whole = x.dtype == DType::f64 ? 0x1p52 : 0x1p23;
   const Val nearest = abs(x) + whole - whole;

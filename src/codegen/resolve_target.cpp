@@ -4,11 +4,15 @@
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/TargetParser/Host.h>
 
+#include <sys/auxv.h>
+
 #include <algorithm>
 
 #include "codegen/machine.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "target/arm_cpus.h"
+#include "target/tvm_target.h"
 
 namespace kiln::codegen {
 namespace {
@@ -21,25 +25,46 @@ Subtarget subtarget(Arch arch, const std::string& cpu) {
   return Subtarget(llvm_backend(arch).createMCSubtargetInfo(llvm::Triple(std::string(triple_of(arch))), cpu, ""));
 }
 
-std::string plainest_cpu(Arch arch) { return arch == Arch::x86_64 ? "x86-64" : "generic"; }
-
 struct NamedCpu {
   std::string name;
   Arch arch;
   std::string cpu;
+
+  bool is_host() const { return name == "host" || name == "native"; }
 };
 
-std::vector<NamedCpu> known_cpus() {
+NamedCpu plainest(std::string name, Arch arch) { return {std::move(name), arch, std::string(plainest_cpu(arch))}; }
+
+/// Of two that share a name, the first counts.
+std::vector<NamedCpu> list_cpus() {
   std::vector<NamedCpu> cpus = {
-      {"host", kHostArch, plainest_cpu(kHostArch)},    {"native", kHostArch, plainest_cpu(kHostArch)},
-      {"generic", kHostArch, plainest_cpu(kHostArch)}, {"x86_64", Arch::x86_64, "x86-64"},
-      {"aarch64", Arch::aarch64, "generic"},           {"arm64", Arch::aarch64, "generic"},
+      plainest("host", kHostArch),        plainest("native", kHostArch),    plainest("generic", kHostArch),
+      plainest("x86_64", Arch::x86_64),   plainest("aarch64", Arch::aarch64), plainest("arm64", Arch::aarch64),
+      plainest("armv7", Arch::arm),       plainest("armv7l", Arch::arm),    plainest("armhf", Arch::arm),
   };
-  for (const Arch arch : {Arch::x86_64, Arch::aarch64}) {
-    const Subtarget catalogue = subtarget(arch, plainest_cpu(arch));
-    for (const auto& cpu : catalogue->getAllProcessorDescriptions()) cpus.push_back({cpu.Key, arch, cpu.Key});
+  const auto add = [&](const std::string& name, Arch arch, const std::string& cpu) {
+    if (std::ranges::count(cpus, name, &NamedCpu::name) == 0) cpus.push_back({name, arch, cpu});
+  };
+  const auto add_with_armhf = [&](std::string_view name, const ArmCpu& cpu) {
+    add(std::string(name), cpu.arch, std::string(cpu.name));
+    add(fmt::format("{}{}", name, kArmhfSuffix), Arch::arm, std::string(cpu.name));
+  };
+  for (const Board& board : boards()) add_with_armhf(board.name, *find_arm_cpu(board.cpu));
+  for (const ArmCpu& cpu : arm_cpus()) add_with_armhf(cpu.name, cpu);
+  for (const Arch arch : kArchs) {
+    const Subtarget catalogue = subtarget(arch, std::string(plainest_cpu(arch)));
+    for (const auto& cpu : catalogue->getAllProcessorDescriptions()) {
+      const std::string name = cpu.Key;
+      // The other 32-bit names are those of microcontrollers and of older architectures.
+      if (arch != Arch::arm || name.starts_with("cortex-a") || name == "krait") add(name, arch, name);
+    }
   }
   return cpus;
+}
+
+const std::vector<NamedCpu>& known_cpus() {
+  static const std::vector<NamedCpu> kCpus = list_cpus();
+  return kCpus;
 }
 
 /// Names hold hyphens too, so the longest that starts `text` and ends at a separator wins. Gives its index.
@@ -63,7 +88,8 @@ std::vector<std::string> feature_names(const llvm::MCSubtargetInfo& cpu) {
 void apply_host_features(llvm::MCSubtargetInfo& cpu) {
   const llvm::StringMap<bool> present = llvm::sys::getHostCPUFeatures();
   for (const Feature& feature : usable_features(kHostArch)) {
-    if (present.lookup(feature.name)) cpu.ApplyFeatureFlag("+" + std::string(feature.name));
+    const bool has = kHostArch == Arch::x86_64 ? present.lookup(feature.name) : (getauxval(feature.leaf) >> feature.bit & 1U) != 0;
+    if (has) cpu.ApplyFeatureFlag("+" + std::string(feature.name));
   }
 }
 
@@ -81,31 +107,99 @@ void apply_feature_flags(llvm::MCSubtargetInfo& cpu, std::string_view flags) {
   }
 }
 
-Target resolve(const std::string& text) {
-  const std::vector<NamedCpu> cpus = known_cpus();
+const NamedCpu& find_cpu(const std::string& text) {
   std::vector<std::string> names;
-  for (const NamedCpu& cpu : cpus) names.push_back(cpu.name);
+  for (const NamedCpu& cpu : known_cpus()) names.push_back(cpu.name);
   const std::optional<size_t> match = longest_match(text, names);
   if (!match) fail("unknown CPU; {}", suggest(text.substr(0, text.find_first_of("+, ")), names));
+  return known_cpus()[*match];
+}
 
-  const auto& [name, arch, llvm_cpu] = cpus[*match];
-  const Subtarget cpu = subtarget(arch, llvm_cpu);
-  const bool is_host = name == "host" || name == "native";
-  if (is_host) apply_host_features(*cpu);
-  apply_feature_flags(*cpu, std::string_view(text).substr(name.size()));
+/// LLVM would name an Arm machine after whichever of its cores it meets first.
+Cluster fastest_host_cores() {
+  if (kHostArch != Arch::x86_64) {
+    const DetectedCpu host = detect(kHostArch, read_system_files());
+    if (!host.clusters.empty() && !host.clusters[0].cpu.empty()) return host.clusters[0];
+  }
+  return {"", llvm::sys::getHostCPUName().str(), {0}};
+}
+
+Target build_target(const std::string& text, const NamedCpu& named, std::string_view flags) {
+  const Arch arch = named.arch;
+  // All that matters of a 32-bit CPU is whether it has NEON, which the architecture's plainest one has.
+  const Subtarget cpu = subtarget(arch, arch == Arch::arm ? std::string(plainest_cpu(arch)) : named.cpu);
+  if (named.is_host()) apply_host_features(*cpu);
+  apply_feature_flags(*cpu, flags);
   const std::string_view baseline = arch == Arch::x86_64 ? "+64bit,+sse2" : "+neon";
   require(cpu->checkFeatures(baseline), "the kernels need {}; choose a CPU that has it", baseline);
 
-  Target target = make_target(arch, text, is_host ? llvm::sys::getHostCPUName().str() : llvm_cpu,
-                              [&](std::string_view feature) { return cpu->checkFeatures("+" + std::string(feature)); });
-  if (is_host) target.caches = host_caches(target.caches);
+  const auto has = [&](std::string_view feature) { return cpu->checkFeatures("+" + std::string(feature)); };
+  if (!named.is_host()) return make_target(arch, text, named.cpu, has);
+  const Cluster cores = fastest_host_cores();
+  Target target = make_target(arch, text, cores.cpu, has);
+  target.caches = host_caches(cores.cores[0], target.caches);
   return target;
+}
+
+NamedCpu cpu_of(const TvmTarget& asked) {
+  const Arch arch = asked.arch.value_or(kHostArch);
+  // Beside another architecture's triple, "native" means a machine of which nothing more is known.
+  if (asked.cpu.empty() || asked.cpu == "generic" || (asked.cpu == "native" && arch != kHostArch))
+    return plainest("generic", arch);
+  NamedCpu named = find_cpu(asked.cpu);
+  require(named.name == asked.cpu, "unknown CPU {}; the nearest is {}", quote(asked.cpu), quote(named.name));
+  if (asked.arch == Arch::arm && named.arch == Arch::aarch64) named.arch = Arch::arm;
+  require(!asked.arch || named.arch == arch, "{} is no {} CPU; change -mcpu or -mtriple", named.name, name_of(arch));
+  return named;
+}
+
+Target resolve(const std::string& text) {
+  if (const std::optional<TvmTarget> tvm = parse_tvm_target(text)) return build_target(text, cpu_of(*tvm), tvm->features);
+  const NamedCpu& named = find_cpu(text);
+  return build_target(text, named, std::string_view(text).substr(named.name.size()));
 }
 
 }  // namespace
 
 Target resolve_target(std::string_view text) {
   return in_context([&] { return "target " + quote(text); }, [&] { return resolve(to_lower(text)); });
+}
+
+std::vector<Target> resolve_targets(std::string_view text) {
+  std::vector<Target> targets;
+  size_t start = 0;
+  for (size_t comma = 0; (comma = text.find(',', comma)) != std::string_view::npos; ++comma) {
+    // Commas also part a target's features, and the values of TVM's -keys.
+    const size_t next = text.find_first_not_of(", ", comma);
+    const std::string_view word = text.substr(text.find_last_of(' ', comma) + 1);
+    if (next == std::string_view::npos || comma < start || text[next] == '+' || text[next] == '-' || word.starts_with("-keys="))
+      continue;
+    targets.push_back(resolve_target(text.substr(start, comma - start)));
+    start = next;
+  }
+  targets.push_back(resolve_target(text.substr(start)));
+  for (const Target& target : targets) {
+    require(target.arch == targets[0].arch, "the target {} is {} and {} is {}; compile one library for each architecture",
+            quote(targets[0].name), name_of(targets[0].arch), quote(target.name), name_of(target.arch));
+  }
+  return targets;
+}
+
+std::string target_name_for(const DetectedCpu& cpu) {
+  const auto has = [&](std::string_view feature) { return std::ranges::count(cpu.features, feature) > 0; };
+  std::string name = cpu.arch == Arch::x86_64 ? "x86-64" : std::string(name_of(cpu.arch));
+  if (const ArmCpu* known = cpu.clusters.empty() ? nullptr : find_arm_cpu(cpu.clusters[0].cpu))
+    name = fmt::format("{}{}", known->name, known->arch != cpu.arch ? kArmhfSuffix : "");
+  // Without NEON nothing would run, and the library's own check says so best.
+  if (cpu.arch == Arch::arm) return name;
+  for (const char* level : {"x86-64-v2", "x86-64-v3", "x86-64-v4"}) {
+    if (cpu.arch == Arch::x86_64 && std::ranges::all_of(resolve_target(level).features, has, &Feature::name)) name = level;
+  }
+  for (const Feature& feature : usable_features(cpu.arch)) {
+    if (has(feature.name) != resolve_target(name).has(feature.name))
+      name += fmt::format("{}{}", has(feature.name) ? "+" : "-", feature.name);
+  }
+  return name;
 }
 
 }  // namespace kiln::codegen

@@ -2,11 +2,18 @@
 
 #include <string_view>
 
-#include "target/target.h"
+#include "target/detect.h"
 
 namespace kiln::codegen {
 
-/// Reads "host", an architecture or one of LLVM's CPU names, followed by any number of +feature and -feature.
+/// Reads "host", an architecture, a board or one of LLVM's CPU names, followed by any number of +feature and
+/// -feature; or one of TVM's strings.
 Target resolve_target(std::string_view text);
+
+/// Reads one or more of those, between commas. All have one architecture.
+std::vector<Target> resolve_targets(std::string_view text);
+
+/// The name of the target for a machine's fastest cores.
+std::string target_name_for(const DetectedCpu& cpu);
 
 }  // namespace kiln::codegen

@@ -170,12 +170,25 @@ class StencilLoops {
     return e_.constant(dtype, stencil_.kind == Stencil::Kind::max_pool ? lowest_of(dtype) : 0);
   }
 
+  /// While pairs of pixels are multiplied together, each register holds two channels of both. This is its own inverse.
+  void exchange_halves(const Tile& tile) const {
+    for (int pixel = 0; stencil_.group == kPairedGroup && pixel + 1 < tile.pixels; pixel += 2) {
+      for (size_t i = 0; i < tile.pieces.size(); ++i) {
+        const Val first = tile.sum(pixel, i).get();
+        const Val second = tile.sum(pixel + 1, i).get();
+        tile.sum(pixel, i).set(e_.shuffle(first, second, std::array{0, 1, 4, 5}));
+        tile.sum(pixel + 1, i).set(e_.shuffle(first, second, std::array{2, 3, 6, 7}));
+      }
+    }
+  }
+
   void emit_tile(const Row& row, Tile tile) const {
     for (int64_t pixel = 0; pixel < tile.pixels; ++pixel) {
       const Cursor at = tile.at.moved(kernel_.x_axis(), pixel);
       for (const Piece& piece : tile.pieces) tile.sums.emplace_back(e_.splat(initial_sum(at, piece), piece.lanes));
     }
 
+    exchange_halves(tile);
     const WindowAxis& window = stencil_.vertical;
     const Dim weights_per_row = stencil_.horizontal.taps * stencil_.steps() * stencil_.group * tile.panel_width();
     e_.loop(row.first_tap, row.end_tap, [&](Val tap) {
@@ -183,6 +196,7 @@ class StencilLoops {
       body_(tile, tap, input, stencil_.weighted() ? tile.at[kWeightsOperand] + tap * weights_per_row : Ptr{});
     });
 
+    exchange_halves(tile);
     std::vector<Val> sums;
     for (const Variable& sum : tile.sums) sums.push_back(sum.get());
     g_.steps.finish({tile.at, kernel_.channel_axis(), tile.pieces, sums, kernel_.x_axis(), tile.pixels});

@@ -56,21 +56,15 @@ std::vector<codegen::UserFile> find_user_files(const Plan& plan, const CompileOp
   return files;
 }
 
-Library::Library(std::string name, Plan plan, std::string summary, std::vector<std::string> kernel_objects,
-                 Bytes weights, std::vector<codegen::UserFile> user_files)
-    : name_(std::move(name)),
-      plan_(std::move(plan)),
-      summary_(std::move(summary)),
-      kernel_objects_(std::move(kernel_objects)),
-      weights_(std::move(weights)),
-      user_files_(std::move(user_files)) {
-  for (Buffer& buffer : plan_.buffers) buffer.write = {};  // These hold the model's file open.
+Library::Library(std::string name, Parts parts) : name_(std::move(name)), parts_(std::move(parts)) {
+  for (Plan& plan : parts_.plans) {
+    for (Buffer& buffer : plan.buffers) buffer.write = {};  // These hold the model's file open.
+  }
 }
 
 Path Library::save(const Path& path, std::string prefix) const {
   check_library_name(path, prefix);
-  const codegen::Interface interface{prefix.empty() ? default_prefix(path) : std::move(prefix), summary_,
-                                     kind_of(path)};
+  const codegen::Interface interface{prefix.empty() ? default_prefix(path) : std::move(prefix), parts_.summary, kind_of(path), parts_.shim};
   Path header_path = Path(path).replace_extension(".h");
   std::error_code absent;
   require(!std::filesystem::is_regular_file(header_path, absent) || std::filesystem::is_empty(header_path, absent) ||
@@ -80,19 +74,24 @@ Path Library::save(const Path& path, std::string prefix) const {
   PendingFile library(path);
   PendingFile header(header_path);
   for (const Bytes& piece :
-       codegen::link_library(plan_, interface, kernel_objects_, weights_, user_files_, path.filename()))
+       codegen::link_library(parts_.plans, interface, parts_.kernel_objects, parts_.weights, parts_.user_files, path.filename()))
     library.write(piece.text());
   if (interface.kind == LibraryKind::shared) library.make_executable();
-  header.write(codegen::c_header(plan_, interface));
+  header.write(codegen::c_header(parts_.plans, interface));
   header.commit();
   library.commit();
   return header_path;
 }
 
-std::shared_ptr<const LoadedModel> Library::load() const {
+std::shared_ptr<const LoadedModel> Library::load(Place& place) const {
   const TemporaryDirectory folder;
   save(folder / "model.so");
-  return std::make_shared<const LoadedModel>(folder / "model.so", name_);
+  return place.load(folder / "model.so", name_);
+}
+
+std::shared_ptr<const LoadedModel> Library::load() const {
+  Place here;
+  return load(here);
 }
 
 }  // namespace kiln

@@ -1,34 +1,41 @@
 #pragma once
 
+#include "codegen/descriptor.h"
 #include "codegen/user_code.h"
 #include "driver/options.h"
 #include "load/instance.h"
 #include "plan/plan.h"
+#include "remote/place.h"
 
 namespace kiln {
 
 /// A compiled model that is ready to be linked under any name. It no longer needs the model's file.
 class Library {
  public:
-  Library(std::string name, Plan plan, std::string summary, std::vector<std::string> kernel_objects, Bytes weights,
-          std::vector<codegen::UserFile> user_files);
+  struct Parts {
+    std::vector<Plan> plans;  ///< One for each target.
+    std::string summary;
+    std::vector<std::string> kernel_objects;
+    Bytes weights;
+    std::vector<codegen::UserFile> user_files;
+    std::optional<codegen::Shim> shim;
+  };
 
-  const std::string& summary() const { return summary_; }
+  Library(std::string name, Parts parts);
+
+  const std::string& summary() const { return parts_.summary; }
 
   /// Writes a .so, .a or .o, and beside it the header. `prefix` starts the C names; if it is empty, the file's
   /// name does. Returns the header's path.
   Path save(const Path& path, std::string prefix = {}) const;
 
   /// Links the shared library and loads it.
+  std::shared_ptr<const LoadedModel> load(Place& place) const;
   std::shared_ptr<const LoadedModel> load() const;
 
  private:
   std::string name_;
-  Plan plan_;
-  std::string summary_;
-  std::vector<std::string> kernel_objects_;
-  Bytes weights_;
-  std::vector<codegen::UserFile> user_files_;
+  Parts parts_;
 };
 
 /// The files that hold the functions which the plan calls, each once. Throws for a function that `options` does

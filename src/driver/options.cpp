@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/infer_routine.h"
+#include "offload/backends.h"
 #include "support/text.h"
 
 namespace kiln {
@@ -59,9 +60,11 @@ void CompileOptions::validate() const {
   require(opt_level >= 0 && opt_level <= 3, "the optimisation level must be from 0 to 3, not {}", opt_level);
   require(executor.empty() || executor == "static" || executor == "dynamic",
           "there is no executor {}; choose from 'static', 'dynamic'", quote(executor));
-  require(precision.empty() || precision == "float32" || precision == "bfloat16",
-          "there is no precision {}; choose from 'float32', 'bfloat16'", quote(precision));
-  require(!strict || precision != "bfloat16", "strict rules out the precision bfloat16; choose one of them");
+  require(!narrows_products() || precision == "bfloat16" || precision == "float16",
+          "there is no precision {}; choose from 'float32', 'bfloat16', 'float16'", quote(precision));
+  require(!strict || !narrows_products(), "strict rules out the precision {}; choose one of them", precision);
+  if (!offload.empty()) find_backend(offload);
+  require(!strict || offload.empty(), "strict rules out offloading, since a back end chooses its own arithmetic; choose one of them");
   for (const std::string& name : disabled_passes) find_pass(name);
 }
 

@@ -14,8 +14,11 @@ struct CompileOptions {
   int opt_level = 3;
   /// Allows nothing that costs more accuracy than a sum taken in another order.
   bool strict = false;
-  /// "bfloat16" lets float32 convolutions and matrix products round their factors to that. Empty means "float32".
+  /// "bfloat16" lets float32 convolutions and matrix products round their factors to that, and "float16" their sums too.
+  /// Empty means "float32".
   std::string precision{};
+  /// The back end that gets what it can take, or empty.
+  std::string offload{};
   std::vector<std::string> disabled_passes{};
   /// A folder for the program's text after each pass. With it, each pass is also timed on standard error.
   std::string dump_passes{};
@@ -30,6 +33,8 @@ struct CompileOptions {
 
   /// `binding` is FUNCTION or FILE:FUNCTION.
   void bind_custom_op(const std::string& name, const std::string& binding);
+
+  bool narrows_products() const { return !precision.empty() && precision != "float32"; }
 
   /// Throws for a level or a pass that does not exist.
   void validate() const;

@@ -7,8 +7,10 @@
 #include "driver/summary.h"
 #include "ir/text.h"
 #include "ir/verify.h"
+#include "offload/backends.h"
 #include "passes/passes.h"
 #include "plan/limits.h"
+#include "plan/variants.h"
 #include "support/parallel.h"
 #include "support/text.h"
 
@@ -33,6 +35,8 @@ void refuse_blockers(const Imported& imported) {
 
 void find_kernel_limits(const Graph& graph, std::map<int64_t, std::string>& reasons) {
   for (const Node& node : graph.nodes()) {
+    // A back end trusts its descriptions, so they must come from the partitioner.
+    if (node.op == Op::offload) unsupported("it holds a partition; compile the model that it came from, with --offload");
     const std::optional<std::string> reason = why_not_compilable(graph, node);
     if (reason && !node.provenance.empty()) reasons.emplace(node.provenance.back(), *reason);
     for (const Graph& region : node.regions) find_kernel_limits(region, reasons);
@@ -61,23 +65,40 @@ std::optional<DType> dot_input_of(const Target& target) {
   return target.vectors.byte_dot == ByteDot::unsigned_by_signed ? DType::u8 : DType::i8;
 }
 
+void require_precision(const std::string& precision, const Target& target) {
+  const bool is_half = precision == "float16";
+  require(is_half ? target.vectors.half_floats : target.vectors.bfloat16_dot,
+          "the target {} has no {} products; leave --precision out, or choose a CPU with {}", quote(target.name), precision,
+          is_half ? "fullfp16, such as cortex-a55 or cortex-a76" : "avx512bf16");
+}
+
+/// A 32-bit system gives a program 2 or 3 GB of addresses.
+void require_addressable(const Plan& plan) {
+  const int64_t bytes = plan.weights_size + plan.scratch_size + plan.state_size + plan.thread_scratch_size;
+  if (plan.target.arch == Arch::arm && bytes > INT32_MAX)
+    unsupported("it needs {} bytes, more than a 32-bit system can address; quantise it, or use a 64-bit system", bytes);
+}
+
 }  // namespace
 
 Compilation::Compilation(ModelFile model, CompileOptions options)
-    : model_(std::move(model)),
-      options_(std::move(options)),
-      target_(codegen::resolve_target(options_.target)),
-      log_(options_.dump_passes) {
-  options_.validate();
+    : model_(std::move(model)), options_(std::move(options)), log_(options_.dump_passes) {
+  for (Target& target : codegen::resolve_targets(options_.target)) variants_.push_back({std::move(target)});
+  check_options();
 }
 
 Compilation::Compilation(Module module, Target target, CompileOptions options)
     : model_{"<module>", {}},
       options_(std::move(options)),
-      target_(std::move(target)),
+      variants_{{std::move(target)}},
       log_(options_.dump_passes),
       imported_(Imported{"kiln_ir", std::move(module)}) {
+  check_options();
+}
+
+void Compilation::check_options() const {
   options_.validate();
+  if (!options_.offload.empty()) find_backend(options_.offload).require_target(variants_[0].target);
 }
 
 const Imported& Compilation::imported() {
@@ -96,7 +117,7 @@ const std::vector<Blocker>& Compilation::importers_blockers() {
   return importers_blockers_;
 }
 
-Module Compilation::optimize(Module module) {
+Module Compilation::optimize(Module module, const Target& target) {
   const auto run = [&](std::string_view name, const auto& pass) {
     for (Function& function : module.functions) function.body = pass(function.body);
     if (options_.verify_passes) verify(module);
@@ -115,19 +136,24 @@ Module Compilation::optimize(Module module) {
   run_if_enabled("remove_dead_code", remove_dead_code);
   run_if_enabled("fold_scales", fold_scales);
   run_if_enabled("fold_pads", fold_pads);
+  if (!options_.offload.empty()) {
+    run_if_enabled("fold_constants", fold_constants);
+    run("remove_dead_code", remove_dead_code);
+    partitioning_ = {options_.offload};
+    run("partition", [&](const Graph& graph) { return partition(graph, find_backend(options_.offload), partitioning_); });
+  }
   run_if_enabled("fold_tables", fold_tables);
   run_if_enabled("linearize_sums", linearize_sums);
   run_if_enabled("hoist_from_loops", hoist_from_loops);
   run("normalize_windows", normalize_windows);
   run("lower_tables", lower_tables);
-  if (options_.precision == "bfloat16") {
-    require(target_.vectors.bfloat16_dot,
-            "the target {} has no bfloat16 products; leave --precision out, or choose a CPU with avx512bf16",
-            quote(target_.name));
-    run("narrow_products", [&](const Graph& graph) { return narrow_products(graph, target_.vectors.matrix_unit); });
+  if (options_.narrows_products()) {
+    require_precision(options_.precision, target);
+    const DType narrow = options_.precision == "float16" ? DType::f16 : DType::bf16;
+    run("narrow_products", [&](const Graph& graph) { return narrow_products(graph, narrow, target.vectors.matrix_unit); });
   }
   run("lower_integer_contractions", [&](const Graph& graph) {
-    return lower_integer_contractions(graph, dot_input_of(target_), target_.vectors.matrix_unit);
+    return lower_integer_contractions(graph, dot_input_of(target), target.vectors.matrix_unit);
   });
   run_if_enabled("remove_dead_code", remove_dead_code);
   run_if_enabled("fold_constants", fold_constants);
@@ -138,19 +164,21 @@ Module Compilation::optimize(Module module) {
   return module;
 }
 
-const Module& Compilation::optimized() {
-  if (optimized_) return *optimized_;
+const Module& Compilation::optimized(size_t target) {
+  Variant& variant = variants_.at(target);
+  if (variant.optimized) return *variant.optimized;
   const Imported& source = imported();
-  return optimized_.emplace(named([&] {
+  return variant.optimized.emplace(named([&] {
     refuse_blockers(source);
     if (options_.verify_passes) verify(source.module);
-    return optimize(source.module);
+    return optimize(source.module, variant.target);
   }));
 }
 
-const Plan& Compilation::plan() {
-  if (plan_) return *plan_;
-  const Module& module = optimized();
+const Plan& Compilation::plan(size_t target) {
+  Variant& variant = variants_.at(target);
+  if (variant.plan) return *variant.plan;
+  const Module& module = optimized(target);
   if (options_.executor == "static") named([&] { require_static(module); });
   const PlanOptions choices{options_.enables("fuse"),
                             options_.enables("assemble_in_place"),
@@ -159,24 +187,43 @@ const Plan& Compilation::plan() {
                             options_.enables("prefetch_weights"),
                             options_.executor == "dynamic",
                             options_.enables("winograd") && !options_.strict};
-  const Plan& result = plan_.emplace(named([&] { return make_plan(module, target_, choices); }));
+  const Plan& result = variant.plan.emplace(named([&] {
+    Plan planned = make_plan(module, variant.target, choices);
+    require_addressable(planned);
+    return planned;
+  }));
   log_.finished("plan", "txt", [&] { return to_string(result); });
   return result;
 }
 
-Library Compilation::library() {
+std::string Compilation::summary() {
+  if (!imported().blockers.empty()) return summarize(imported());
+  // How much several targets' weights have in common shows only once they are packed.
+  if (variants_.size() > 1) return library().summary();
   const Plan& planned = plan();
-  std::vector<codegen::UserFile> user_files = named([&] { return find_user_files(planned, options_); });
-  Bytes weights = pack_weights(planned);
+  return summarize(imported(), {&planned, 1}, partitioning_);
+}
+
+Library Compilation::library() {
+  Library::Parts parts;
+  for (size_t target = 0; target < variants_.size(); ++target) parts.plans.push_back(plan(target));
+  parts.user_files = named([&] { return find_user_files(parts.plans.front(), options_); });
+  parts.weights = merge_plans(parts.plans);
+  named([&] { require_addressable(parts.plans.front()); });
   log_.finished("pack_weights");
 
-  std::vector<std::string> objects(planned.kernels.size());
+  std::vector<std::pair<const ScheduledKernel*, const Target*>> kernels;
+  for (const Plan& planned : parts.plans) {
+    for (const ScheduledKernel& kernel : planned.kernels) kernels.emplace_back(&kernel, &planned.target);
+  }
+  parts.kernel_objects.resize(kernels.size());
   named([&] {
-    parallel_for(objects.size(), [&](size_t i) { objects[i] = codegen::compile_kernel(planned.kernels[i], target_); });
+    parallel_for(kernels.size(), [&](size_t i) { parts.kernel_objects[i] = codegen::compile_kernel(*kernels[i].first, *kernels[i].second); });
   });
   log_.finished("generate_code");
-  return {model_.name,          planned, summarize(imported(), &planned), std::move(objects), std::move(weights),
-          std::move(user_files)};
+  parts.summary = summarize(imported(), parts.plans, partitioning_);
+  if (!partitioning_.partitions.empty()) parts.shim = find_backend(options_.offload).shim();
+  return {model_.name, std::move(parts)};
 }
 
 }  // namespace kiln

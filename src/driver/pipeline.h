@@ -3,6 +3,7 @@
 #include "driver/library.h"
 #include "driver/model_file.h"
 #include "driver/pass_log.h"
+#include "offload/partition.h"
 
 namespace kiln {
 
@@ -23,8 +24,11 @@ class Compilation {
   const Imported& imported();
   /// Those of `imported()` that have stand-ins, as opposed to those that only lack kernels.
   const std::vector<Blocker>& importers_blockers();
-  const Module& optimized();
-  const Plan& plan();
+  size_t target_count() const { return variants_.size(); }
+  const Module& optimized(size_t target = 0);
+  const Plan& plan(size_t target = 0);
+  /// Without a plan if there are blockers.
+  std::string summary();
   Library library();
 
  private:
@@ -33,16 +37,23 @@ class Compilation {
     return in_context([&] { return model_.name; }, body);
   }
 
-  Module optimize(Module module);
+  /// The stages that depend on the target.
+  struct Variant {
+    Target target;
+    std::optional<Module> optimized{};
+    std::optional<Plan> plan{};
+  };
+
+  void check_options() const;
+  Module optimize(Module module, const Target& target);
 
   ModelFile model_;
   CompileOptions options_;
-  Target target_;
+  std::vector<Variant> variants_;
   PassLog log_;
   std::optional<Imported> imported_;
   std::vector<Blocker> importers_blockers_;
-  std::optional<Module> optimized_;
-  std::optional<Plan> plan_;
+  Partitioning partitioning_;
 };
 
 }  // namespace kiln

@@ -1,5 +1,7 @@
 #include "driver/summary.h"
 
+#include <set>
+
 #include "support/json.h"
 
 namespace kiln {
@@ -62,9 +64,20 @@ void add_plan(Json& summary, const Plan& plan) {
   summary["launches"] = launches;
 }
 
+Json describe_partitions(const Partitioning& partitioning) {
+  std::set<int64_t> offloaded;
+  for (const Provenance& sources : partitioning.partitions) offloaded.insert(sources.begin(), sources.end());
+  Json left = Json::array();
+  for (const auto& [source, reason] : partitioning.left) {
+    left.push_back({{"node", source}, {"reason", offloaded.erase(source) > 0 ? "only a part of it is offloaded" : reason}});
+  }
+  return {{"backend", partitioning.backend},      {"count", partitioning.partitions.size()}, {"operators_offloaded", offloaded.size()},
+          {"operators_left", left.size()},  {"offloaded", partitioning.partitions},       {"left", left}};
+}
+
 }  // namespace
 
-std::string summarize(const Imported& imported, const Plan* plan) {
+std::string summarize(const Imported& imported, std::span<const Plan> plans, const Partitioning& partitioning) {
   Json entries = Json::array();
   for (const Function& entry : imported.module.functions) entries.push_back(describe_entry(entry));
   Json dims = Json::array();
@@ -86,7 +99,9 @@ std::string summarize(const Imported& imported, const Plan* plan) {
                   {"operators", counts},
                   {"nodes", nodes}};
   if (imported.parameters) summary["parameters"] = *imported.parameters;
-  if (plan != nullptr) add_plan(summary, *plan);
+  if (!plans.empty()) add_plan(summary, plans.front());
+  for (size_t i = 0; plans.size() > 1 && i < plans.size(); ++i) add_plan(summary["variants"][i], plans[i]);
+  if (!partitioning.backend.empty()) summary["partitions"] = describe_partitions(partitioning);
   return to_text(summary);
 }
 

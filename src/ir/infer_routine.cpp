@@ -94,6 +94,7 @@ std::vector<Type> infer_routine(const Node& node, Types operands) {
     case Op::suppress_boxes: return infer_suppression(node.attrs<CountAttrs>().count, operands);
     case Op::require: require(operands[0].dtype == DType::boolean, "the condition must be boolean"); return {};
     case Op::custom: return infer_custom(node.attrs<CustomAttrs>(), operands);
+    case Op::offload: return node.attrs<CustomAttrs>().results;
     default: internal_error("not a routine");
   }
 }

@@ -100,6 +100,8 @@ namespace kiln {
   X(suppress_boxes, routine,     5,  floats,  CountAttrs)                                                    \
   X(require,        routine,     1,  any,     FailureAttrs) /* The run fails unless all are true. */         \
   X(custom,         routine,     -1, any,     CustomAttrs)  /* The user's own function. */                   \
+  /* A partition for the back end that `function` names. The last operand is its description, as bytes. */   \
+  X(offload,        routine,     -1, any,     CustomAttrs)                                                   \
                                                                                                              \
   X(extents,        dimension,   0,  any,     ShapeAttrs)   /* The dimensions as an int64 vector. */         \
   /* Gives symbols the values of an int64 vector. The run fails if one is negative or over its limit. */     \

@@ -82,6 +82,9 @@ struct WindowAxis {
   }
 };
 
+/// A contraction whose steps take this many bytes multiplies two pixels at once.
+constexpr int64_t kPairedGroup = 8;
+
 /// A core that slides a window. The iteration's axes are [outer..., y, x, channel].
 struct Stencil {
   enum class Kind : uint8_t {

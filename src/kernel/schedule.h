@@ -23,6 +23,9 @@ struct Schedule {
   bool split_rows = false;       ///< A task is one tile, not one row of tiles.
   bool prefetch = false;         ///< Fetch the next block's weights while working on this one.
 
+  /// Load each register again as soon as it is free, long before its next use, for a core that would wait.
+  bool early_loads = false;
+
   /// Then `pixels` is the longest strip, and `unroll` the steps that one instruction takes. See matrix_contraction.cpp.
   bool on_matrix_unit = false;
 

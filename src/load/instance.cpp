@@ -7,16 +7,10 @@
 
 namespace kiln {
 
-Instance::Instance(std::shared_ptr<const LoadedModel> model, const kiln_options& options) : model_(std::move(model)) {
-  model_->check(model_->descriptor().create(&model_->descriptor(), &options, &instance_));
-}
-
-Instance::~Instance() { model_->descriptor().destroy(instance_); }
+Instance::Instance(std::shared_ptr<const LoadedModel> model, const InstanceOptions& options) : model_(std::move(model)), worker_(model_->create(options)) {}
 
 void Instance::run(const kiln_buffer* inputs, const kiln_buffer* outputs, int entry, const OutputAllocator& allocate) {
-  const kiln_status status = model_->descriptor().run(instance_, entry, inputs, outputs);
-  if (KILN_STATUS_CODE(status) == KILN_BAD_SHAPE) explain_shapes(status, entry, inputs);
-  model_->check(status);
+  check(worker_->run(entry, inputs, outputs), entry, inputs);
   if (!allocate) return;
 
   const std::span<const kiln_port> ports = model_->outputs(entry);
@@ -29,11 +23,18 @@ void Instance::run(const kiln_buffer* inputs, const kiln_buffer* outputs, int en
     void* destination = allocate(i, size);
     if (size == 0) continue;
     if (destination == nullptr) throw std::bad_alloc();
-    std::memcpy(destination, model_->descriptor().output(instance_, i), size);
+    std::memcpy(destination, worker_->output(i), size);
   }
 }
 
-void Instance::explain_shapes(kiln_status status, int entry, const kiln_buffer* inputs) const {
+std::vector<Lap> Instance::time(const kiln_buffer* inputs, const kiln_buffer* outputs, int entry, int runs) {
+  std::vector<Lap> laps;
+  check(worker_->time(entry, inputs, outputs, runs, laps), entry, inputs);
+  return laps;
+}
+
+void Instance::check(const Outcome& outcome, int entry, const kiln_buffer* inputs) const {
+  if (KILN_STATUS_CODE(outcome.status) != KILN_BAD_SHAPE) return model_->check(outcome);
   InputShapes shapes(*model_, entry);
   const std::span<const kiln_port> ports = model_->inputs(entry);
   std::vector<std::string> given;
@@ -43,8 +44,7 @@ void Instance::explain_shapes(kiln_status status, int entry, const kiln_buffer* 
     in_context([&] { return model_->name(); }, [&] { shapes.bind(i, extents); });
     if (is_dynamic(ports[i])) given.push_back(fmt::format("{} is {}", quote(ports[i].name), to_string(extents)));
   }
-  const kiln_model& library = model_->descriptor();
-  fail("{}: {}{}", model_->name(), shapes.with_numbers(library.status_text(&library, status)),
+  fail("{}: {}{}", model_->name(), shapes.with_numbers(outcome.text),
        given.empty() ? "" : fmt::format(" ({})", join(given, ", ", std::identity())));
 }
 
@@ -62,7 +62,7 @@ std::vector<Tensor> Instance::run(const std::vector<Tensor>& inputs, int entry) 
   return std::move(buffers).take_outputs();
 }
 
-void Instance::reset() { model_->check(model_->descriptor().reset(instance_)); }
+void Instance::reset() { model_->check(worker_->reset()); }
 
 RunBuffers::RunBuffers(std::vector<Tensor> inputs, std::span<const kiln_port> outputs)
     : inputs_(std::move(inputs)), ports_(outputs) {
@@ -91,12 +91,10 @@ std::vector<Tensor> RunBuffers::take_outputs() && {
   return tensors;
 }
 
-kiln_options with_threads(int threads) {
+InstanceOptions with_threads(int threads) {
   require(threads >= 1 && threads <= KILN_MAX_THREADS, "threads must be from 1 to {}, not {}", KILN_MAX_THREADS,
           threads);
-  kiln_options options = KILN_OPTIONS_INIT;
-  options.threads = threads;
-  return options;
+  return {threads};
 }
 
 }  // namespace kiln

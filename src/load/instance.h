@@ -13,23 +13,25 @@ using OutputAllocator = std::function<void*(int32_t output, int64_t byte_size)>;
 /// One instance of a model: its scratch, state and threads.
 class Instance {
  public:
-  Instance(std::shared_ptr<const LoadedModel> model, const kiln_options& options);
-  Instance(const Instance&) = delete;
-  Instance& operator=(const Instance&) = delete;
-  ~Instance();
+  Instance(std::shared_ptr<const LoadedModel> model, const InstanceOptions& options);
+
+  int variant() const { return worker_->variant; }
+  double start_up_seconds() const { return worker_->start_up_seconds; }
 
   /// With `allocate`, each output that has run-time extents and no data is copied to where that says.
   void run(const kiln_buffer* inputs, const kiln_buffer* outputs, int entry = 0, const OutputAllocator& allocate = {});
   /// Checks the inputs' types and shapes first.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs, int entry = 0);
+  /// See `Worker::time`.
+  std::vector<Lap> time(const kiln_buffer* inputs, const kiln_buffer* outputs, int entry, int runs);
   void reset();
 
  private:
-  /// The library knows that a shape is wrong; this says which, and why.
-  [[noreturn]] void explain_shapes(kiln_status status, int entry, const kiln_buffer* inputs) const;
+  /// Where the library only knows that a shape is wrong, this says which, and why.
+  void check(const Outcome& outcome, int entry, const kiln_buffer* inputs) const;
 
   std::shared_ptr<const LoadedModel> model_;
-  kiln_instance* instance_ = nullptr;
+  std::unique_ptr<Worker> worker_;
 };
 
 /// The buffers of one run. Outputs with run-time extents have no data, and so stay with the instance.
@@ -54,6 +56,6 @@ class RunBuffers {
   std::vector<kiln_buffer> buffers_;
 };
 
-kiln_options with_threads(int threads);
+InstanceOptions with_threads(int threads);
 
 }  // namespace kiln

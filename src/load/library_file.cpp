@@ -1,9 +1,8 @@
 #include "load/library_file.h"
 
-#include <elf.h>
-
 #include <cstring>
 
+#include "support/elf.h"
 #include "support/error.h"
 #include "target/features.h"
 
@@ -28,21 +27,17 @@ Record read_record(const Bytes& file, uint64_t table, uint64_t index = 0) {
 
 std::string_view up_to_nul(std::string_view text) { return text.substr(0, text.find('\0')); }
 
-}  // namespace
-
-bool is_elf(const Bytes& content) { return content.text().starts_with(ELFMAG); }
-
-std::string read_summary(const Bytes& library) {
-  if (!is_elf(library)) throw Error(kForeign);
-  const auto header = read_record<Elf64_Ehdr>(library, 0);
-  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_type != ET_DYN) throw Error(kForeign);
+template <class Elf>
+std::string find_summary(const Bytes& library) {
+  const auto header = read_record<typename Elf::Header>(library, 0);
+  if (header.e_type != ET_DYN) throw Error(kForeign);
   // The loader would map a segment that the file lacks, and fault on touching it.
   for (int i = 0; i < header.e_phnum; ++i) {
-    const auto segment = read_record<Elf64_Phdr>(library, header.e_phoff, i);
+    const auto segment = read_record<typename Elf::Segment>(library, header.e_phoff, i);
     part(library, segment.p_offset, segment.p_filesz);
   }
 
-  const auto section = [&](int index) { return read_record<Elf64_Shdr>(library, header.e_shoff, index); };
+  const auto section = [&](int index) { return read_record<typename Elf::Section>(library, header.e_shoff, index); };
   const auto content = [&](int index) {
     return part(library, section(index).sh_offset, section(index).sh_size).text();
   };
@@ -55,10 +50,24 @@ std::string read_summary(const Bytes& library) {
   throw Error(kForeign);
 }
 
+}  // namespace
+
+bool is_elf(const Bytes& content) { return content.text().starts_with(ELFMAG); }
+
+std::string read_summary(const Bytes& library) {
+  if (!is_elf(library)) throw Error(kForeign);
+  const std::optional<Arch> arch = arch_of_elf(part(library, 0, sizeof(Elf32::Header)).text());
+  if (!arch) throw Error(kForeign);
+  return arch == Arch::arm ? find_summary<Elf32>(library) : find_summary<Elf64>(library);
+}
+
+// Within a name, the quotes would be escaped.
+bool has_variants(std::string_view summary) { return summary.find(R"(,"variants":[)") != std::string_view::npos; }
+
 void require_native(const Bytes& library) {
-  require(read_record<Elf64_Ehdr>(library, 0).e_machine == elf_machine_of(kHostArch),
-          "the library is for another architecture than this machine's {}; run it on its target, or compile with "
-          "--target host",
+  require(arch_of_elf(library.text()) == kHostArch,
+          "the library is for another architecture than this machine's {}; run it with --on qemu or --on ssh://BOARD, or "
+          "compile with --target host",
           name_of(kHostArch));
 }
 

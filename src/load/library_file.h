@@ -12,6 +12,9 @@ bool is_elf(const Bytes& content);
 /// the file is truncated, or is not one of Tensorkiln's.
 std::string read_summary(const Bytes& library);
 
+/// Whether a summary is that of a library for several targets. It is quicker than parsing.
+bool has_variants(std::string_view summary);
+
 /// Throws unless the library is for this machine's architecture.
 void require_native(const Bytes& library);
 

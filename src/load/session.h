@@ -19,7 +19,7 @@ class Session {
 
  private:
   std::shared_ptr<const LoadedModel> model_;
-  kiln_options options_;
+  InstanceOptions options_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Instance>> idle_;
 };

@@ -11,13 +11,11 @@ constexpr int64_t kLeastDepth = 16;
 
 class ProductNarrower {
  public:
-  explicit ProductNarrower(bool stores_padding) : stores_padding_(stores_padding) {}
+  ProductNarrower(DType to, bool stores_padding) : to_(to), stores_padding_(stores_padding) {}
 
   std::optional<Value> operator()(Rewriter& r, const Node& node) {
     if ((node.op != Op::conv && node.op != Op::matmul) || r.dtype(node.inputs[0]) != DType::f32) return std::nullopt;
-    // Factors are taken in pairs, and what lies after an odd one might be a NaN.
-    const Dim depth = r.shape(node.inputs[node.op == Op::conv ? 1 : 0]).back();
-    if (!depth.is_constant() || depth.constant() < kLeastDepth || depth.constant() % 2 != 0) return std::nullopt;
+    if (!suits(r, node)) return std::nullopt;
     Value x = narrowed(r, node.inputs[0]);
     Attributes attributes = node.attributes;
     if (auto* window = std::get_if<WindowAttrs>(&attributes); window != nullptr && stores_padding_) {
@@ -28,10 +26,17 @@ class ProductNarrower {
       }
       if (pad.before != Shape(4, 0) || pad.after != Shape(4, 0)) x = r.emit(Op::pad, {x}, pad);
     }
-    return r.emit(node.op, {x, narrowed(r, node.inputs[1])}, attributes);
+    return r.cast(r.emit(node.op, {x, narrowed(r, node.inputs[1])}, attributes), DType::f32);
   }
 
  private:
+  bool suits(Rewriter& r, const Node& node) const {
+    // The product of two activations, such as attention's scores, outgrows float16 too easily.
+    if (to_ == DType::f16) return r.graph().constant(node.inputs[1]) != nullptr;
+    // Factors are taken in pairs, and what lies after an odd one might be a NaN.
+    const Dim depth = r.shape(node.inputs[node.op == Op::conv ? 1 : 0]).back();
+    return depth.is_constant() && depth.constant() >= kLeastDepth && depth.constant() % 2 == 0;
+  }
   /// The conversion goes ahead of any rearranging, where it can join the kernel that computes the value.
   Value narrowed(Rewriter& r, Value value) {
     if (const auto known = narrowed_.find({&r.graph(), value}); known != narrowed_.end()) return known->second;
@@ -43,19 +48,20 @@ class ProductNarrower {
       for (Value& input : inputs) input = narrowed(r, input);
       result = r.emit(node->op, inputs, node->attributes);
     } else {
-      result = r.cast(value, DType::bf16);
+      result = r.cast(value, to_);
     }
     return narrowed_[{&r.graph(), value}] = result;
   }
 
+  DType to_;
   bool stores_padding_;
   std::map<std::pair<const Graph*, Value>, Value> narrowed_;
 };
 
 }  // namespace
 
-Graph narrow_products(const Graph& graph, bool stores_padding) {
-  return rewrite(graph, ProductNarrower(stores_padding));
+Graph narrow_products(const Graph& graph, DType to, bool stores_padding) {
+  return rewrite(graph, ProductNarrower(to, stores_padding));
 }
 
 }  // namespace kiln

@@ -40,9 +40,9 @@ Graph fold_tables(const Graph& graph);
 /// Gives quantised sums of two bytes a cheaper form with the very same results.
 Graph linearize_sums(const Graph& graph);
 
-/// Rounds the factors of float32 convolutions and matrix products to bfloat16. With `stores_padding`, none of those
-/// convolutions is left to skip its padding.
-Graph narrow_products(const Graph& graph, bool stores_padding);
+/// Rounds the factors of float32 convolutions and matrix products to bfloat16, or to float16, in which they are then
+/// summed too. With `stores_padding`, none of those convolutions is left to skip its padding.
+Graph narrow_products(const Graph& graph, DType to, bool stores_padding);
 
 /// Leaves integer contractions with the operands that the kernels take, and no input zero point: int16 inputs or,
 /// where the target multiplies bytes in fours, inputs of `dot_input` and int8 weights with no zero point either.

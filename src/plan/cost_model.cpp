@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <limits>
 #include <numeric>
 
@@ -11,8 +12,7 @@ namespace {
 // A generic out-of-order core.
 constexpr double kMultiplyAddsPerCycle = 2;
 constexpr auto kOperationsPerCycle = static_cast<int64_t>(2 * kMultiplyAddsPerCycle);
-constexpr double kLoadsPerCycle = 2;
-constexpr double kMultiplyAddLatency = 4;
+
 constexpr double kLevel2BytesPerCycle = 24;
 constexpr double kCyclesToStoreMatrix = 40;
 constexpr int64_t kCyclesToJoinThreads = 5000;
@@ -90,7 +90,7 @@ class TileModel {
         pixel_bytes_(kernel.operands[kInputOperand].strides[kernel.x_axis()] *
                      size_of(kernel.operands[kInputOperand].dtype)),
         channels_(likely(kernel.extents.back())),
-        lanes_(lanes_for(channels_, target)),
+        lanes_(kernel.operands[kInputOperand].dtype == DType::f16 ? widest_lanes(DType::f16, target) : lanes_for(channels_, target)),
         weight_size_(weight_size(kernel)),
         integer_(!is_float(kernel.operands[kInputOperand].dtype)),
         registers_per_vector_(kernel.operands[kInputOperand].dtype == DType::f64 ? 2 : 1),
@@ -117,9 +117,12 @@ class TileModel {
  private:
   bool contracts() const { return stencil_.kind == Stencil::Kind::contraction; }
 
-  /// NEON takes a 16-bit lane from only half of its registers.
+  bool pairs_pixels() const { return stencil_.group == kPairedGroup; }
+
   int most_pixels() const {
-    if (contracts() && integer_ && stencil_.group == 1) return target_.vectors.registers / 4;
+    // NEON takes a 16-bit lane from only half of its registers.
+    const bool has_short_lanes = (integer_ && stencil_.group == 1) || lanes_ > target_.vectors.lanes();
+    if (contracts() && has_short_lanes) return target_.vectors.registers / 4;
     // Inputs that lie a multiple of the cache's way apart compete for one set, and must leave room for the weights.
     const int64_t sets = pixel_bytes_.is_constant() && pixel_bytes_ != 0
                              ? kCacheWay / std::gcd(pixel_bytes_.constant(), kCacheWay)
@@ -134,14 +137,15 @@ class TileModel {
 
   /// The instructions that turn one vector of stored weights into factors.
   double weight_preparation() const {
-    if (!integer_ || stencil_.group == 4) return 0;
+    if (!integer_ || stencil_.group >= 4) return 0;
     return stencil_.weight_zero_point != 0 ? 2 : 1;
   }
 
   int64_t registers(int pixels, int vectors) const {
     const VectorUnit& unit = target_.vectors;
     const int sums = pixels * vectors;
-    const int product = !unit.fused_multiply_add || adds_apart() ? 1 : 0;
+    if (pairs_pixels()) return sums + pixels / 2 + 2 * (pixels % 2) + 3;
+    const int product = (!unit.fused_multiply_add && !unit.multiply_by_lane) || adds_apart() ? 1 : 0;
     if (!contracts()) {
       const int64_t weights = stencil_.weighted() ? std::min<int64_t>(stencil_.horizontal.taps, 7) : 1;
       return sums + weights + 2 + product;
@@ -156,7 +160,13 @@ class TileModel {
     double arithmetic = pixels * vectors;
     double loads = vectors + (target_.vectors.multiply_by_lane ? pixels / 4 : pixels);
     double preparation = vectors * weight_preparation();
-    double latency = adds_apart() ? 1 : kMultiplyAddLatency;
+    const CoreFacts& core = target_.core;
+    double latency = adds_apart() ? 1 : core.multiply_add_latency;
+    if (pairs_pixels()) {
+      // Joining two pixels takes the place of a product.
+      arithmetic += std::ceil(pixels / 2);
+      loads = 2 * vectors + pixels;
+    }
     double weight_bytes = vectors * static_cast<double>(lanes_ * stencil_.group * weight_size_);
     if (!contracts()) {
       const WindowAxis& x = stencil_.horizontal;
@@ -171,9 +181,9 @@ class TileModel {
     }
     if (channels_ * likely(stencil_.filter_size()) * weight_size_ <= target_.caches.level1 / 2) weight_bytes = 0;
     const double bound =
-        std::max({(arithmetic + preparation / 2) / kMultiplyAddsPerCycle, loads / kLoadsPerCycle, latency});
+        std::max({(arithmetic + preparation / 2) / core.multiply_adds_per_cycle, loads / core.loads_per_cycle, latency});
     // Work on other units overlaps with the bottleneck, but never entirely.
-    return bound + 0.1 * loads + 0.25 * weight_bytes / kLevel2BytesPerCycle;
+    return bound + (core.in_order ? 1 : 0.1) * loads + 0.25 * weight_bytes / kLevel2BytesPerCycle;
   }
 
   double tile_cycles(int64_t pixels, int64_t vectors) const {
@@ -280,7 +290,9 @@ Schedule schedule_stencil(const Kernel& kernel, const Target& target) {
   const bool is_shared = rows_share_weights(kernel);
   if (is_shared || panel_bytes * panels > target.caches.level2 / 2)
     schedule.panels_per_block = ceil_div(panels, ceil_div(panels, std::max<int64_t>(budget / panel_bytes, 1)));
-  if (!on_matrix) schedule.unroll = 4;
+  // One vector of inputs serves as many steps as it has lanes.
+  if (!on_matrix) schedule.unroll = target.vectors.multiply_by_lane ? schedule.lanes : 4;
+  schedule.early_loads = target.core.in_order;
 
   const bool is_known = stencil.depth.is_constant() && kernel.extents.back().is_constant();
   const bool is_in_order =
@@ -296,6 +308,8 @@ Schedule choose_schedule(const Kernel& kernel, const Target& target) {
   return std::holds_alternative<Stencil>(kernel.core) ? schedule_stencil(kernel, target)
                                                       : schedule_grid(kernel, target);
 }
+
+int widest_lanes(DType factor, const Target& target) { return target.vectors.lanes() * (factor == DType::f16 ? 2 : 1); }
 
 int64_t depth_per_part(const Stencil& stencil, const Shape& result, const Target& target) {
   const int64_t depth = stencil.depth.constant();

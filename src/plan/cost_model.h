@@ -8,6 +8,9 @@ namespace kiln {
 
 Schedule choose_schedule(const Kernel& kernel, const Target& target);
 
+/// How many sums of products of `factor` one register holds.
+int widest_lanes(DType factor, const Target& target);
+
 /// The most of a float contraction's depth that one launch should take. `result` ends in its channels.
 int64_t depth_per_part(const Stencil& stencil, const Shape& result, const Target& target);
 

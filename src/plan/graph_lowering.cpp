@@ -123,7 +123,9 @@ void GraphLowering::note_result(Value value) {
 
 void GraphLowering::lower(const Group& group) {
   for (const Node* member : group.nodes) {
-    if (const std::optional<std::string> reason = why_not_compilable(graph_, *member)) throw Unsupported(*reason);
+    const bool is_narrowed = family_of(member->op) == Family::contraction && launcher_.target().vectors.half_floats &&
+                             graph_.type(member->output()).dtype == DType::f16;
+    if (const std::optional<std::string> reason = why_not_compilable(graph_, *member); reason && !is_narrowed) throw Unsupported(*reason);
   }
   const Node& node = group.root();
   if (is_computed(node)) {

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "plan/cost_model.h"
+
 namespace kiln {
 namespace {
 
@@ -80,7 +82,7 @@ View allocate_packed(Launcher& launcher, const View& filter, const Stencil& sten
   const int64_t channel_axis = filter.rank() - kFilterAxes - 1;
   const Dim channels = filter.extents[channel_axis];
   Shape extents(filter.extents.begin(), filter.extents.begin() + channel_axis);
-  extents.push_back(round_up(channels, launcher.target().vectors.lanes()));
+  extents.push_back(round_up(channels, widest_lanes(filter.dtype, launcher.target())));
   extents.push_back(stencil.packed_filter_size());
   const Space space = constant_filter(launcher, filter) != nullptr ? Space::weights : Space::scratch;
   return launcher.allocate(space, filter.dtype, extents)
@@ -106,7 +108,7 @@ int pack(Launcher& launcher, const View& filter, const View& packed, const Stenc
   }
   if (floor_mod(stencil.depth, stencil.group) != 0) {
     View whole = packed.with_axis(packed.rank(), stencil.packed_filter_size(), 1);
-    whole.extents[packed.rank() - 1] = round_up(packed.extents.back(), launcher.target().vectors.lanes());
+    whole.extents[packed.rank() - 1] = round_up(packed.extents.back(), widest_lanes(filter.dtype, launcher.target()));
     launcher.fill(whole, nothing);
   }
   for (const auto& [from, to] : panel_copies(filter, packed, stencil, schedule)) launcher.copy(from, to);

@@ -10,7 +10,7 @@ namespace kiln {
 
 /// What a run says when a launch reports a fault.
 struct Failure {
-  enum class Kind : uint8_t { bad_index, assertion, custom };
+  enum class Kind : uint8_t { bad_index, assertion, custom, backend };
 
   Kind kind;
   std::string text;

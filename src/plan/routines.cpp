@@ -101,6 +101,10 @@ Dim prepare_call(Launcher& launcher, const Node& node, std::vector<View>& inputs
                                         fmt::format("your function {} reported a failure", call.user->function));
       return 0;
     }
+    case Op::offload:
+      call.symbol = node.attrs<CustomAttrs>().function;
+      launch.failure = launcher.failure(Failure::Kind::backend, "the back end failed; compile without --offload");
+      return 0;
     default: internal_error("not a routine");
   }
 }

@@ -57,7 +57,9 @@ void merge_taps_into_depth(StencilLaunch& launch, Dim width) {
 
 int64_t group_for(const Launcher& launcher, DType input) {
   if (is_float(input)) return input == DType::bf16 ? 2 : 1;
-  return input == DType::i16 ? launcher.target().vectors.word_group : 4;
+  const VectorUnit& unit = launcher.target().vectors;
+  if (input == DType::i16) return unit.word_group;
+  return unit.byte_matrix ? kPairedGroup : 4;
 }
 
 /// Integer kernels load several neighbours along the last axis at once, and so may read a little past its end.

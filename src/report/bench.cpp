@@ -7,13 +7,16 @@
 #include "report/table.h"
 #include "support/stopwatch.h"
 #include "support/text.h"
-#include "target/peak.h"
+
 
 namespace kiln {
 namespace {
 
 constexpr int kFewestRuns = 5;
 constexpr int kMostRuns = 100'000;
+constexpr double kBatchSeconds = 0.1;
+constexpr double kLargestBatch = 1000;
+constexpr const char* kEmulationNote = "emulated: these times say nothing about real hardware";
 
 double quantile(std::vector<double> samples, double share) {
   const auto place = samples.begin() + std::lround(share * static_cast<double>(samples.size() - 1));
@@ -37,10 +40,22 @@ class Workload {
   Workload(const LoadedModel& model, int entry, std::vector<Tensor> inputs)
       : entry_(entry), buffers_(std::move(inputs), model.outputs(entry)) {}
 
-  double time(Instance& instance) const {
+  std::vector<Lap> time(Instance& instance, int runs) const {
+    return instance.time(buffers_.inputs(), buffers_.outputs(), entry_, runs);
+  }
+
+  /// The runs go in batches, so that a board's are not spaced out by the network.
+  void repeat(Instance& instance, const BenchOptions& options, const std::function<void(const Lap&)>& visit) const {
     const Stopwatch stopwatch;
-    instance.run(buffers_.inputs(), buffers_.outputs(), entry_);
-    return stopwatch.seconds();
+    const int most = options.runs > 0 ? options.runs : kMostRuns;
+    const auto has_time = [&](int done) { return options.runs > 0 || done < kFewestRuns || stopwatch.seconds() < options.seconds; };
+    for (int done = 0, batch = 1; done < most && has_time(done);) {
+      const std::vector<Lap> laps = time(instance, batch);
+      std::ranges::for_each(laps, visit);
+      done += batch;
+      const double fitting = std::clamp(kBatchSeconds / std::max(laps.back().seconds, 1e-9), 1.0, kLargestBatch);
+      batch = std::min(static_cast<int>(fitting), most - done);
+    }
   }
 
  private:
@@ -48,47 +63,46 @@ class Workload {
   RunBuffers buffers_;
 };
 
-template <class Run>
-void repeat(const BenchOptions& options, const Run& run) {
-  const Stopwatch stopwatch;
-  const auto enough = [&](int done) {
-    if (options.runs > 0) return done == options.runs;
-    return done == kMostRuns || (done >= kFewestRuns && stopwatch.seconds() >= options.seconds);
-  };
-  for (int done = 0; !enough(done); ++done) run();
-}
-
 struct LaunchTimes {
   std::vector<double> seconds;  ///< The median, over runs, of each launch's total in a run.
   Ints counts;  ///< How often each ran in the last run: many times in a loop, and never in a branch not taken.
 };
-LaunchTimes time_launches(const std::shared_ptr<const LoadedModel>& model, const Workload& workload, size_t launches,
-                          const BenchOptions& options) {
-  struct Clock {
-    Stopwatch stopwatch;
-    LaunchTimes times;
-  } clock{};
-  kiln_options instance_options = with_threads(options.threads);
-  instance_options.observer_context = &clock;
-  instance_options.observer = [](void* context, int32_t launch, void* const* /*operands*/) {
-    auto& self = *static_cast<Clock*>(context);
-    self.times.seconds[launch] += self.stopwatch.lap();
-    ++self.times.counts[launch];
-  };
-  Instance instance(model, instance_options);
+
+LaunchTimes time_launches(Instance& instance, const Workload& workload, size_t launches, const BenchOptions& options) {
+  const LaunchTimes empty{std::vector<double>(launches), Ints(launches)};
+  LaunchTimes current = empty;
+  LaunchTimes last = empty;
   std::vector<std::vector<double>> samples(launches);
-  repeat(options, [&] {
-    clock.times = {std::vector<double>(launches), Ints(launches)};
-    clock.stopwatch.lap();
-    workload.time(instance);
-    for (size_t i = 0; i < launches; ++i) samples[i].push_back(clock.times.seconds[i]);
+  workload.repeat(instance, options, [&](const Lap& lap) {
+    if (lap.launch != Lap::kWholeRun) {
+      current.seconds.at(lap.launch) += lap.seconds;
+      ++current.counts[lap.launch];
+      return;
+    }
+    last = std::exchange(current, empty);
+    for (size_t i = 0; i < launches; ++i) samples[i].push_back(last.seconds[i]);
   });
-  for (size_t i = 0; i < launches; ++i) clock.times.seconds[i] = quantile(samples[i], 0.5);
-  return clock.times;
+  for (size_t i = 0; i < launches; ++i) last.seconds[i] = quantile(samples[i], 0.5);
+  return last;
 }
 
+/// With the target and the launches of the variant that the instance runs.
+Json summary_of(const LoadedModel& model, const Instance& instance) {
+  Json summary = Json::parse(model.descriptor().summary);
+  if (summary.contains("variants")) summary.update(Json(summary["variants"].at(instance.variant())));
+  return summary;
+}
+
+/// 0 for an emulator, whose peak says nothing.
+double peak_flops(const LoadedModel& model, const Json& target) {
+  if (model.is_emulated()) return 0;
+  return model.peak_flops(target["vectors"] == "avx512" ? 64 : target["vectors"] == "avx2" ? 32 : 16);
+}
+
+double share_of(double rate, double peak) { return peak > 0 ? rate / peak : 0; }
+
 /// Neighbouring launches that serve the same source nodes are one layer.
-Json describe_layers(const Json& summary, const LaunchTimes& times, double peak_flops) {
+Json describe_layers(const Json& summary, const LaunchTimes& times, double peak) {
   const std::vector<double>& seconds = times.seconds;
   Json layers = Json::array();
   for (size_t first = 0, end = 0; first < seconds.size(); first = end) {
@@ -103,7 +117,7 @@ Json describe_layers(const Json& summary, const LaunchTimes& times, double peak_
     Json nodes = Json::array();
     for (const size_t source : sources) nodes.push_back(summary["nodes"][source]);
     layers.push_back(
-        {{"nodes", nodes}, {"ms", 1e3 * time}, {"flops", flops}, {"share_of_peak", flops / time / peak_flops}});
+        {{"nodes", nodes}, {"ms", 1e3 * time}, {"flops", flops}, {"share_of_peak", share_of(flops / time, peak)}});
   }
   return layers;
 }
@@ -138,12 +152,10 @@ std::string csv_field(const std::string& text) {
 
 }  // namespace
 
-Json benchmark(const Path& library, const std::string& name, const BenchOptions& options,
+Json benchmark(Place& place, const Path& library, const std::string& name, const BenchOptions& options,
                const std::function<std::vector<Tensor>(const LoadedModel&, int entry)>& make_inputs) {
-  const Stopwatch start_up;
-  const auto model = std::make_shared<const LoadedModel>(library, name);
+  const std::shared_ptr<const LoadedModel> model = place.load(library, name);
   Instance instance(model, with_threads(options.threads));
-  const double start_up_seconds = start_up.seconds();
 
   const int entry = model->find_entry(options.signature);
   require(entry == 0 || !options.profile,
@@ -153,21 +165,23 @@ Json benchmark(const Path& library, const std::string& name, const BenchOptions&
   Json shapes = Json::object();
   for (size_t i = 0; i < inputs.size(); ++i) shapes[model->inputs(entry)[i].name] = inputs[i].extents();
   const Workload workload(*model, entry, inputs);
-  const double first_run = workload.time(instance);
+  const double first_run = workload.time(instance, 1).back().seconds;
   std::vector<double> samples;
-  repeat(options, [&] { samples.push_back(workload.time(instance)); });
+  workload.repeat(instance, options, [&](const Lap& lap) { samples.push_back(lap.seconds); });
 
   const kiln_model& descriptor = model->descriptor();
-  const Json summary = Json::parse(descriptor.summary);
-  const double peak = measure_peak_flops() * options.threads;
+  const Json summary = summary_of(*model, instance);
+  const double peak = peak_flops(*model, summary["target"]) * options.threads;
   // The summary counts the first entry's launches once each, and leaves out work that depends on shapes.
   const bool work_is_known = entry == 0 && summary.value("executor", "static") == "static";
   const Json flops = work_is_known ? summary["flops"] : Json(0);
   Json report = {{"model", name},
                  {"target", summary["target"]},
+                 {"on", model->place().empty() ? place.name() : model->place()},
+                 {"emulated", model->is_emulated()},
                  {"threads", options.threads},
                  {"runs", samples.size()},
-                 {"start_up_ms", 1e3 * start_up_seconds},
+                 {"start_up_ms", 1e3 * instance.start_up_seconds()},
                  {"first_run_ms", 1e3 * first_run},
                  {"p50_ms", 1e3 * quantile(samples, 0.5)},
                  {"p99_ms", 1e3 * quantile(samples, 0.99)},
@@ -175,15 +189,17 @@ Json benchmark(const Path& library, const std::string& name, const BenchOptions&
                  {"deviation_ms", 1e3 * deviation(samples)},
                  {"flops", flops},
                  {"peak_flops_per_second", peak},
-                 {"share_of_peak", flops.get<double>() / quantile(samples, 0.5) / peak},
+                 {"share_of_peak", share_of(flops.get<double>() / quantile(samples, 0.5), peak)},
                  {"library_bytes", std::filesystem::file_size(library)},
                  {"weight_bytes", descriptor.weights_size},
                  {"scratch_bytes", descriptor.scratch_size + options.threads * descriptor.thread_scratch_size},
                  {"state_bytes", descriptor.state_size}};
   if (std::ranges::any_of(model->inputs(entry), is_dynamic)) report["input_shapes"] = shapes;
-  if (options.profile)
-    report["layers"] =
-        describe_layers(summary, time_launches(model, workload, summary["launches"].size(), options), peak);
+  if (options.profile) {
+    Instance timed(model, {.threads = options.threads, .times_launches = true});
+    const Json own = summary_of(*model, timed);
+    report["layers"] = describe_layers(own, time_launches(timed, workload, own["launches"].size(), options), peak);
+  }
   return report;
 }
 
@@ -197,15 +213,16 @@ std::string format_benchmarks(const Json& reports) {
     for (const char* column : kTimeColumns) row.push_back(format_milliseconds(report[column]));
     row.push_back(report["runs"].dump());
   }
-  return profiles + format_table(rows, "lrrrrr");
+  return profiles + format_table(rows, "lrrrrr") + (reports[0]["emulated"] ? fmt::format("{}\n", kEmulationNote) : "");
 }
 
 std::string format_benchmarks_as_csv(const Json& reports) {
-  std::string text = fmt::format("model,{},runs,threads\n", join(kTimeColumns, ",", std::identity()));
+  const bool is_emulated = reports[0]["emulated"];
+  std::string text = fmt::format("model,{},runs,threads{}\n", join(kTimeColumns, ",", std::identity()), is_emulated ? ",emulated" : "");
   for (const Json& report : reports) {
     const auto time = [&](const char* column) { return fmt::format("{:.6g}", report[column].get<double>()); };
-    text += fmt::format("{},{},{},{}\n", csv_field(printable(report["model"].get<std::string>())),
-                        join(kTimeColumns, ",", time), report["runs"].dump(), report["threads"].dump());
+    text += fmt::format("{},{},{},{}{}\n", csv_field(printable(report["model"].get<std::string>())),
+                        join(kTimeColumns, ",", time), report["runs"].dump(), report["threads"].dump(), is_emulated ? ",true" : "");
   }
   return text;
 }
@@ -222,7 +239,9 @@ std::string format_benchmark(const Json& report) {
       {"memory", fmt::format("{} library, {} scratch, {} state", format_bytes(report["library_bytes"]),
                              format_bytes(report["scratch_bytes"]), format_bytes(report["state_bytes"]))},
   };
-  if (report["flops"] == 0) std::erase_if(rows, [](const Row& row) { return row[0] == "work"; });
+  if (report["flops"] == 0 || report["emulated"]) std::erase_if(rows, [](const Row& row) { return row[0] == "work"; });
+  if (report["on"] != "local")
+    rows.push_back({"on", report["on"].get<std::string>() + (report["emulated"] ? fmt::format(", {}", kEmulationNote) : "")});
   const Json shapes = report.value("input_shapes", Json::object());
   for (const auto& [input, shape] : shapes.items())
     rows.push_back({"input", printable(input) + " " + to_string(shape.get<Ints>())});

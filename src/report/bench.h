@@ -1,6 +1,7 @@
 #pragma once
 
 #include "load/instance.h"
+#include "remote/place.h"
 #include "support/json.h"
 
 namespace kiln {
@@ -15,7 +16,7 @@ struct BenchOptions {
 
 /// Times a library from its file: opening it, the first run, later runs and, if asked, each layer.
 /// `make_inputs` is called once the library is open, and is not timed.
-Json benchmark(const Path& library, const std::string& name, const BenchOptions& options,
+Json benchmark(Place& place, const Path& library, const std::string& name, const BenchOptions& options,
                const std::function<std::vector<Tensor>(const LoadedModel&, int entry)>& make_inputs);
 
 std::string format_benchmark(const Json& report);

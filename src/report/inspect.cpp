@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
 #include "ir/dim.h"
 #include "report/table.h"
 #include "support/text.h"
@@ -47,9 +49,28 @@ std::string format_interface(const Json& summary) {
   return rows.empty() ? text : text + "dimensions\n" + format_table(rows, "ll", "  ");
 }
 
+/// Operators of one kind that were left for one reason make a line.
+std::string format_partitions(const Json& summary) {
+  if (!summary.contains("partitions")) return "";
+  const Json& partitions = summary["partitions"];
+  std::map<std::pair<std::string, std::string>, std::vector<std::string>> kinds;
+  for (const Json& left : partitions["left"]) {
+    const Json& node = summary["nodes"].at(left["node"].get<size_t>());
+    kinds[{node["op"], left["reason"]}].push_back(node["index"].dump());
+  }
+  std::vector<Row> rows;
+  for (const auto& [kind, nodes] : kinds) {
+    rows.push_back({printable(kind.first), "node " + nodes[0] + (nodes.size() > 1 ? fmt::format(" and {} more", nodes.size() - 1) : ""), printable(kind.second)});
+  }
+  return fmt::format("\n{} for {}, with {}; {} left to Tensorkiln's kernels\n{}", counted(partitions["count"], "partition"),
+                     printable(partitions["backend"].get<std::string>()), counted(partitions["operators_offloaded"], "operator"),
+                     partitions["operators_left"].dump(), format_table(rows, "lll", "  "));
+}
+
 }  // namespace
 
 std::string format_target(const Json& summary) {
+  if (summary.contains("variants")) return join(summary["variants"], ", ", format_target);
   const Json& target = summary["target"];
   return fmt::format("{} ({})", printable(target[target["name"] == "host" ? "cpu" : "name"].get<std::string>()),
                      target["vectors"].get<std::string>());
@@ -70,7 +91,7 @@ std::string format_summary(const Json& summary) {
       {"state", format_bytes(summary["state_bytes"])},
       {"kernels", fmt::format("{}, in {} launches", summary["kernels"].dump(), summary["launches"].size())}};
   if (summary.contains("parameters")) rows.push_back({"parameters", summary["parameters"].dump()});
-  return text + format_table(rows, "ll");
+  return text + format_table(rows, "ll") + format_partitions(summary);
 }
 
 }  // namespace kiln

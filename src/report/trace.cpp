@@ -11,8 +11,21 @@ class Recorder {
   Recorder(const Entry& entry, DimBindings bindings)
       : entry_(entry), bindings_(std::move(bindings)), runs_(entry.launches.size()) {}
 
-  static void observe(void* context, int32_t launch, void* const* operands) {
-    static_cast<Recorder*>(context)->record(launch, operands);
+  void record(int32_t index, const OutputReader& read) {
+    const Launch& launch = entry_.launches.at(index);
+    if (++runs_[index] > 1 || !launch.result) return;
+    std::optional<View> view = evaluate(launch.result->view);
+    const std::optional<View> written = evaluate(launch.operands[kOutputOperand]);
+    if (!view || !written) return;
+    TensorBuffer copy(view->dtype, to_extents(view->extents));
+    if (!view->empty()) {
+      const auto [lowest, highest] = reach_of(*view);
+      const int64_t size = size_of(view->dtype);
+      const Bytes elements = read((view->offset.constant() + lowest - written->offset.constant()) * size, (highest - lowest + 1) * size);
+      view->offset = -lowest;
+      copy_elements(elements.data(), *view, copy.element(0), {0, view->dtype, view->extents, dense_strides(view->extents)});
+    }
+    results_.emplace_back(index, std::move(copy).finish());
   }
 
   std::vector<LayerResult> layers(const std::vector<Source>& sources) const {
@@ -47,19 +60,14 @@ class Recorder {
     return view;
   }
 
-  void record(int32_t index, void* const* operands) {
-    const Launch& launch = entry_.launches[index];
-    if (++runs_[index] > 1 || !launch.result) return;
-    const std::optional<View> view = evaluate(launch.result->view);
-    const std::optional<View> written = evaluate(launch.operands[kOutputOperand]);
-    if (!view || !written) return;
-    TensorBuffer copy(view->dtype, to_extents(view->extents));
-    if (!view->empty()) {
-      const std::byte* buffer =
-          static_cast<const std::byte*>(operands[kOutputOperand]) - written->offset.constant() * size_of(view->dtype);
-      copy_elements(buffer, *view, copy.element(0), {0, view->dtype, view->extents, dense_strides(view->extents)});
+  /// How far a view's elements lie before and after its first.
+  static std::pair<int64_t, int64_t> reach_of(const View& view) {
+    std::pair<int64_t, int64_t> reach;
+    for (int64_t axis = 0; axis < view.rank(); ++axis) {
+      const int64_t distance = ((view.extents[axis] - 1) * view.strides[axis]).constant();
+      (distance < 0 ? reach.first : reach.second) += distance;
     }
-    results_.emplace_back(index, std::move(copy).finish());
+    return reach;
   }
 
   const Entry& entry_;
@@ -83,13 +91,15 @@ DimBindings bind_inputs(const Graph& graph, const std::vector<Tensor>& inputs) {
 
 Trace trace_model(Compilation& compilation, const std::shared_ptr<const LoadedModel>& model,
                   const std::vector<Tensor>& inputs, int threads) {
-  const Plan& plan = compilation.plan();
   const Function& function = compilation.imported().module.functions.front();
+  const int variant = compilation.target_count() > 1 ? Instance(model, with_threads(1)).variant() : 0;
+  const Plan& plan = compilation.plan(variant);
   Recorder recorder(plan.entries.front(), bind_inputs(function.body, inputs));
-  kiln_options options = with_threads(threads);
-  options.observer = Recorder::observe;
-  options.observer_context = &recorder;
-  const std::vector<Tensor> results = Instance(model, options).run(inputs);
+  InstanceOptions options = with_threads(threads);
+  options.observer = std::bind_front(&Recorder::record, &recorder);
+  Instance instance(model, options);
+  require(instance.variant() == variant, "{}: this machine's cores choose different targets; verify one at a time", model->name());
+  const std::vector<Tensor> results = instance.run(inputs);
 
   Trace trace{recorder.layers(plan.sources), {}};
   for (size_t i = 0; i < results.size(); ++i) {

@@ -72,7 +72,12 @@ double difference(const Tensor& got, const Tensor& expected) {
   return is_float(got.dtype()) ? largest / std::max(magnitude, kSmallestMagnitude) : largest;
 }
 
-double usual_tolerance(const Module& module) { return usual_tolerance(module.functions.front().body); }
+double usual_tolerance(Compilation& compilation) {
+  constexpr double kHalfPrecisionBound = 2e-2;
+  const std::string& precision = compilation.options().precision;
+  const Module& module = precision == "bfloat16" ? compilation.optimized() : compilation.imported().module;
+  return std::max(usual_tolerance(module.functions.front().body), precision == "float16" ? kHalfPrecisionBound : 0);
+}
 
 Json verify_model(Compilation& compilation, const std::shared_ptr<const LoadedModel>& model,
                   const std::vector<Tensor>& inputs, const VerifyOptions& options) {
@@ -110,6 +115,7 @@ Json verify_model(Compilation& compilation, const std::shared_ptr<const LoadedMo
           "{}: none of the expected arrays names an output or a layer's result; name them as `kiln run -o` does",
           compilation.name());
   return {{"model", compilation.name()},
+          {"on", model->place().empty() ? "local" : model->place()},
           {"matches", first_difference.is_null()},
           {"reference", options.expected.empty() ? "interpreter" : "expected"},
           {"tolerance", options.tolerance},

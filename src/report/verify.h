@@ -9,8 +9,8 @@ namespace kiln {
 /// Infinite if the types differ, or if NaN or an infinity stands against anything but its like.
 double difference(const Tensor& got, const Tensor& expected);
 
-/// 1e-4, or eight steps of the narrowest float that the model rounds a result to.
-double usual_tolerance(const Module& module);
+/// 1e-4, or eight steps of the narrowest float that the model rounds a result to, or the bound of its precision.
+double usual_tolerance(Compilation& compilation);
 
 struct VerifyOptions {
   int threads = 1;

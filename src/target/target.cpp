@@ -3,9 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <fstream>
-
 #include "support/text.h"
+#include "target/arm_cpus.h"
 
 namespace kiln {
 namespace {
@@ -13,7 +12,7 @@ namespace {
 constexpr int64_t kKibibyte = 1024;
 
 VectorUnit widest_unit(const Target& target) {
-  if (target.arch == Arch::aarch64) return kNeon;
+  if (target.arch != Arch::x86_64) return target.arch == Arch::aarch64 ? kNeon : kNeon32;
   if (target.has("avx512f")) return kAvx512;
   if (target.has("avx2") && target.has("fma")) return kAvx2;
   return target.has("avx") ? kAvx : kSse;
@@ -47,25 +46,12 @@ Target make_target(Arch arch, std::string name, std::string cpu, const std::func
   if (target.has("dotprod")) target.vectors.byte_dot = ByteDot::signed_by_signed;
   if (target.has(target.has("avx512f") ? "avx512vnni" : "avxvnni"))
     target.vectors.byte_dot = ByteDot::unsigned_by_signed;
-  target.caches = typical_caches(target);
+  target.vectors.byte_matrix = target.has("i8mm") && target.has("dotprod");
+  target.vectors.half_floats = target.has("fullfp16");
+  const ArmCpu* known = find_arm_cpu(target.cpu);
+  target.caches = known != nullptr ? known->caches : typical_caches(target);
+  if (known != nullptr) target.core = known->core;
   return target;
-}
-
-Caches host_caches(Caches fallback) {
-  Caches caches = fallback;
-  for (int index = 0; index < 4; ++index) {
-    const std::string folder = fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/", index);
-    int level = 0;
-    int64_t kibibytes = 0;
-    std::string type;
-    std::ifstream(folder + "level") >> level;
-    std::ifstream(folder + "size") >> kibibytes;
-    std::ifstream(folder + "type") >> type;
-    if (kibibytes <= 0 || type == "Instruction") continue;
-    if (level == 1) caches.level1 = kibibytes * kKibibyte;
-    if (level == 2) caches.level2 = kibibytes * kKibibyte;
-  }
-  return caches;
 }
 
 std::string to_string(const Target& target) {

@@ -1,13 +1,14 @@
 find_package(GTest REQUIRED)
 
-# The runner is built apart from the sanitizers' flags, once for this machine and once for qemu.
+# The runner is built apart from the sanitizers' flags, for this machine and for qemu.
 set(runner_source ${CMAKE_CURRENT_SOURCE_DIR}/harness/run_library.c)
-set(runner_archs ${CMAKE_SYSTEM_PROCESSOR} aarch64)
+set(runner_archs ${CMAKE_SYSTEM_PROCESSOR} aarch64 armv7)
+set(abi_armv7 eabihf)
 list(REMOVE_DUPLICATES runner_archs)
 foreach(arch IN LISTS runner_archs)
   add_custom_command(
     OUTPUT run_library-${arch}
-    COMMAND ${KILN_CLANG} --target=${arch}-linux-gnu -fuse-ld=lld-${KILN_LLVM_VERSION} -O1 -Wall -Wextra
+    COMMAND ${KILN_CLANG} --target=${arch}-linux-gnu${abi_${arch}} -fuse-ld=lld-${KILN_LLVM_VERSION} -O1 -Wall -Wextra
             -I${PROJECT_SOURCE_DIR}/include ${runner_source} -o run_library-${arch}
     DEPENDS ${runner_source} ${PROJECT_SOURCE_DIR}/include/kiln_runtime.h
     COMMENT "Building the test runner for ${arch}")

@@ -58,7 +58,7 @@ class Assembly : public testing::TestWithParam<InstructionSet> {
     };
     const std::string assembly = codegen::list_kernels(plan.kernels, plan.target, codegen::Listing::assembly);
     if (plan.target.vectors.byte_dot != ByteDot::none && window.groups == 1) {
-      EXPECT_THAT(assembly, testing::ContainsRegex("vpdpbusd|sdot"));
+      EXPECT_THAT(assembly, testing::ContainsRegex("vpdpbusd|sdot|smmla"));
     }
     int hot_loops = 0;
     for (const auto& loop : innermost_loops(assembly)) {
@@ -92,6 +92,12 @@ INSTANTIATE_TEST_SUITE_P(
                     InstructionSet{"avx2", "x86-64-v3", "vfmadd...ps.*ymm", R"(%rsp.*ymm|ymm.*%rsp)"},
                     InstructionSet{"avx512", "x86-64-v4", "vfmadd...ps.*zmm", R"(%rsp.*zmm|zmm.*%rsp)"},
                     InstructionSet{"neon", "aarch64", R"(fmla\s+v\d+\.4s)", R"(\sq\d+.*\[sp)"},
+                    InstructionSet{"a53", "cortex-a53", R"(fmla\s+v\d+\.4s)", R"(\sq\d+.*\[sp)"},
+                    InstructionSet{"a7", "cortex-a7", R"(vmla\.f32\s+q)", R"(\sv(ld|st)mia|\svst)"},
+                    InstructionSet{"a7_int8", "cortex-a7", R"(vmlal\.s16)", R"(\sv(ld|st)mia|\svst)", DType::i8},
+                    InstructionSet{"a53_int8", "cortex-a53", "smlal", R"(\sq\d+.*\[sp)", DType::i8},
+                    InstructionSet{"a55", "cortex-a55", "sdot|smlal", R"(\sq\d+.*\[sp)", DType::i8},
+                    InstructionSet{"i8mm", "neoverse-v1", "smmla|smlal", R"(\sq\d+.*\[sp)", DType::i8},
                     InstructionSet{"sse2_int8", "x86-64", "\tpmaddwd", R"(%rsp.*xmm|xmm.*%rsp)", DType::i8},
                     InstructionSet{"avx2_int8", "x86-64-v3", "vpmaddwd.*ymm", R"(%rsp.*ymm|ymm.*%rsp)", DType::i8},
                     InstructionSet{"avx512_int8", "x86-64-v4", "vpmaddwd.*zmm", R"(%rsp.*zmm|zmm.*%rsp)", DType::i8},

@@ -209,3 +209,16 @@ assert handlers() == before
     ).stdout.split()
     assert exported
     assert all(symbol.startswith("kiln_") for symbol in exported)
+
+
+def test_bound_arrays_serve_many_runs(network):
+    library = tk.compile("model.tflite")
+    binding = tk.Session(library).bind(network.feeds)
+    for image in (network.feeds[0], -network.feeds[0]):
+        binding.inputs["image"][:] = image
+        binding.run()
+        assert_close(binding.outputs.values(), litert(network.build(), [image]))
+    with pytest.raises(tk.Error, match="must be float32"):
+        tk.Session(library).bind([network.feeds[0].astype(float)])
+    with pytest.raises(tk.Error, match="'scores' has run-time extents"):
+        tk.Session(tk.compile("model.tflite", shapes={"image": (None, 8, 8, 3)})).bind(network.feeds)

@@ -8,6 +8,7 @@
 
 #include "codegen/resolve_target.h"
 #include "driver/pipeline.h"
+#include "remote/qemu.h"
 
 namespace kiln::test {
 namespace {
@@ -17,7 +18,7 @@ Machine make_machine(std::string name, std::string_view target_name) {
   Target target = codegen::resolve_target(target_name);
   const bool has_features = std::ranges::all_of(target.features, [&](const Feature& f) { return host.has(f.name); });
   if (target.arch == host.arch && has_features) return {std::move(name), target, Machine::Way::native};
-  if (target.arch == Arch::aarch64) return {std::move(name), target, Machine::Way::qemu};
+  if (target.arch != Arch::x86_64) return {std::move(name), target, Machine::Way::qemu};
   // A CPU with AVX-512 VNNI has the 256-bit instructions too, in another encoding.
   target.arch = host.arch;
   target.cpu = host.cpu;
@@ -67,8 +68,10 @@ std::vector<Tensors> Machine::run_each(const Module& module, const std::vector<T
   std::vector<std::string> command = {runner, folder / "model.so",        folder / "inputs", folder / "outputs",
                                       "3",    std::to_string(sets.size())};
   if (way == Way::qemu) {
-    const char* cpu = target.features.empty() ? "cortex-a53" : "max";
-    command.insert(command.begin(), {"qemu-aarch64", "-cpu", cpu, "-L", "/usr/aarch64-linux-gnu"});
+    const bool is_wide = target.arch == Arch::aarch64;
+    const std::string root = is_wide ? "/usr/aarch64-linux-gnu" : "/usr/arm-linux-gnueabihf";
+    command.insert(command.begin(), {is_wide ? "qemu-aarch64" : "qemu-arm", "-cpu", nearest_qemu_cpu(target, target.arch), "-L", root,
+                                     "-E", "LD_LIBRARY_PATH=" + root + "/lib"});
   }
   run_program(command);
 
@@ -91,7 +94,7 @@ const std::vector<Machine>& machines() {
   static const std::vector<Machine> kMachines = {
       make_machine("sse2", "x86-64"),        make_machine("avx2", "x86-64-v3"),
       make_machine("avx512", "x86-64-v4"),   make_machine("neon", "aarch64"),
-      make_machine("avxvnni", "alderlake"),  make_machine("avx512vnni", "cascadelake"),
+      make_machine("a53", "cortex-a53"), make_machine("a7", "cortex-a7"), make_machine("i8mm", "neoverse-v1"), make_machine("avxvnni", "alderlake"),  make_machine("avx512vnni", "cascadelake"),
       make_machine("dotprod", "cortex-a76"), make_machine("amx", "sapphirerapids"),
   };
   return kMachines;

@@ -36,7 +36,7 @@ class OnEveryMachine : public testing::TestWithParam<size_t> {
 };
 
 /// The machines after these differ from them only in their integer instructions.
-constexpr size_t kFloatMachines = 4;
+constexpr size_t kFloatMachines = 6;
 
 #define KILN_ON_MACHINES(Suite, count)                                \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::Range(size_t{0}, count), \

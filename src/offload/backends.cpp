@@ -1,0 +1,16 @@
+#include "offload/backends.h"
+
+#include "offload/acl/acl_backend.h"
+#include "support/text.h"
+
+namespace kiln {
+
+const Backend& find_backend(std::string_view name) {
+  std::vector<std::string> names;
+  for (const Backend* backend : {&acl::backend()}) {
+    if (name == names.emplace_back(backend->name())) return *backend;
+  }
+  fail("there is no back end {} to offload to; {}", quote(name), suggest(name, names));
+}
+
+}  // namespace kiln
