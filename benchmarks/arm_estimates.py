@@ -80,7 +80,9 @@ def read_kernels(network: str, dtype: str, target: str) -> list[Kernel]:
 def cycles(loops: list[Loop], model: str) -> list[float]:
     regions = [f"// LLVM-MCA-BEGIN\n{chr(10).join(loop)}\n// LLVM-MCA-END\n" for loop in loops]
     command = ["llvm-mca-22", "-mtriple=aarch64", f"-mcpu={model}", f"-iterations={ITERATIONS}", "--all-views=false"]
-    report = subprocess.run([*command, "--summary-view"], input="".join(regions), capture_output=True, text=True, check=True)
+    report = subprocess.run(
+        [*command, "--summary-view"], input="".join(regions), capture_output=True, text=True, check=True
+    )
     return [int(total) / ITERATIONS for total in re.findall(r"Total Cycles:\s+(\d+)", report.stdout)]
 
 
@@ -122,7 +124,9 @@ def main() -> None:
             print(f"{target:<12} {f'{network} {dtype}':<21} {figures} {loops:>6} {sum(spills.values()):>12}")
             for kernel in kernels if arguments.kernels else []:
                 size = f"{len(multiplies(kernel.loops[0]))} multiplies in {len(kernel.loops[0])}"
-                print(f"  {kernel.symbol} {kernel.work:5.1%} of the work, {kernel.share:4.0%}, {size}, {spills[kernel.symbol]} with spills")
+                print(
+                    f"  {kernel.symbol} {kernel.work:5.1%} of the work, {kernel.share:4.0%}, {size}, {spills[kernel.symbol]} with spills"
+                )
 
 
 if __name__ == "__main__":

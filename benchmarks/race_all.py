@@ -48,6 +48,7 @@ class Result:
     error: float = 0
     share_of_peak: float = 0
     ratio: float = 0
+    """0 if no peer can run the model."""
     times_ms: dict[str, float] = field(default_factory=dict)
     wrong: list[str] = field(default_factory=list)
     """The engines whose answers are off. Their times are shown, but do not count."""
@@ -195,9 +196,7 @@ class Heat:
         result.times_ms = {name: 1e3 * statistics.median(samples) for name, samples in times.items()}
         peers = [name for name in times if name in PEERS[self._path.suffix]]
         counted = [name for name in peers if name not in result.wrong] or peers
-        if not counted:
-            raise SystemExit(f"{result.model}: no peer can run it: {result.failed}")
-        result.ratio = min(result.times_ms[name] for name in counted) / result.times_ms[OURS]
+        result.ratio = min((result.times_ms[name] for name in counted), default=0) / result.times_ms[OURS]
         result.share_of_peak = self._flops / (result.times_ms[OURS] / 1e3) / (peak * self._arguments.threads)
 
 
@@ -207,6 +206,11 @@ def format_row(result: Result) -> str:
     cells += [f"{name} fails: {reason}" for name, reason in result.failed.items()]
     figures = f"{result.ratio:5.2f}x {result.share_of_peak:5.0%} {result.error:8.1e} {result.compile_s:5.1f} s"
     return f"{result.model:<21} {figures}  {', '.join(cells)}"
+
+
+def mean_ratio(results: list[Result]) -> float:
+    ratios = [result.ratio for result in results if result.ratio]
+    return statistics.geometric_mean(ratios) if ratios else 0
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -240,13 +244,13 @@ def main() -> None:
                 results.append(Heat(entrant, family, arguments, Path(folder)).run())
             print(format_row(results[-1]), flush=True)
         if len(present) == len(entrants):
-            mean = statistics.geometric_mean(result.ratio for result in results[-len(entrants) :])
+            mean = mean_ratio(results[-len(entrants) :])
             print(f"{family}: geometric mean {mean:.2f}x, of a goal of {GOALS[family]}x on one thread\n")
-    print(f"all: geometric mean {statistics.geometric_mean(result.ratio for result in results):.2f}x")
+    print(f"all: geometric mean {mean_ratio(results):.2f}x")
     if arguments.json:
         arguments.json.write_text(json.dumps([asdict(result) for result in results], indent=2) + "\n")
     if arguments.chart:
-        arguments.chart.write_text(draw_chart([(it.family, it.model, it.ratio) for it in results], machine))
+        arguments.chart.write_text(draw_chart([(it.family, it.model, it.ratio) for it in results if it.ratio], machine))
 
 
 if __name__ == "__main__":

@@ -70,7 +70,8 @@ KILN_API kiln_result kiln_session_create(kiln_library* library, int32_t threads,
 KILN_API kiln_result kiln_session_open(const char* path, int32_t threads, kiln_session** session);
 /* The same two in a place: "local", "qemu", "qemu:CPU" or "ssh://[USER@]HOST[:PORT]". Anywhere but "local", runs take
  * turns, and the functions of kiln_session_model's result are NULL. */
-KILN_API kiln_result kiln_session_create_on(kiln_library* library, const char* place, int32_t threads, kiln_session** session);
+KILN_API kiln_result kiln_session_create_on(kiln_library* library, const char* place, int32_t threads,
+                                            kiln_session** session);
 KILN_API kiln_result kiln_session_open_on(const char* path, const char* place, int32_t threads, kiln_session** session);
 KILN_API const kiln_model* kiln_session_model(const kiln_session* session);
 KILN_API kiln_result kiln_session_run(kiln_session* session, const kiln_buffer* inputs, const kiln_buffer* outputs);

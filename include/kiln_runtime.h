@@ -26,7 +26,7 @@ enum {
   KILN_BAD_INDEX = 5,
   KILN_BAD_SHAPE = 6,
   KILN_ASSERTION_FAILED = 8, /* One of the model's own. */
-  KILN_BACKEND_FAILED = 9 /* What a part of the model was offloaded to is absent, or refuses it. */
+  KILN_BACKEND_FAILED = 9    /* What a part of the model was offloaded to is absent, or refuses it. */
 };
 
 /* Of scratch and state that the caller owns. Inputs and outputs need only their element's alignment. */

@@ -40,7 +40,9 @@ Division<T> divide_signed(Signed a, Signed b) {
 }
 
 uint64_t packed(Division<uint32_t> result) { return uint64_t{result.remainder} << 32U | result.quotient; }
-QuotientAndRemainder packed(Division<uint64_t> result) { return QuotientAndRemainder{result.quotient, result.remainder}; }
+QuotientAndRemainder packed(Division<uint64_t> result) {
+  return QuotientAndRemainder{result.quotient, result.remainder};
+}
 
 double to_double(uint64_t x) { return static_cast<uint32_t>(x >> 32U) * 0x1p32 + static_cast<uint32_t>(x); }
 

@@ -85,7 +85,8 @@ inline uint32_t core_id() {
   constexpr unsigned long kCapabilities = 16;
   constexpr unsigned long kEmulatesIdRegisters = 1U << 11U;
   constexpr uint32_t kImplementerAndPart = 0xff00fff0;
-  return (getauxval(kCapabilities) & kEmulatesIdRegisters) != 0 ? __builtin_arm_rsr64("midr_el1") & kImplementerAndPart : 0;
+  return (getauxval(kCapabilities) & kEmulatesIdRegisters) != 0 ? __builtin_arm_rsr64("midr_el1") & kImplementerAndPart
+                                                                : 0;
 }
 
 using FloatMode = uint64_t;

@@ -64,12 +64,14 @@ kiln_status create_partitions(kiln_instance& instance) {
   const Program& program = program_of(instance.model);
   const Variant& variant = *instance.variant;
   if (variant.partition_count == 0) return KILN_OK;
-  if (const kiln_status status = program.backend->open(program.backend, &instance.backend); status != KILN_OK) return status;
+  if (const kiln_status status = program.backend->open(program.backend, &instance.backend); status != KILN_OK)
+    return status;
   instance.partitions = allocate_zeroed<void*>(variant.partition_count);
   if (instance.partitions == nullptr) return KILN_OUT_OF_MEMORY;
   for (int32_t i = 0; i < variant.partition_count; ++i) {
     const auto [offset, size] = variant.partitions[i];
-    if (instance.backend.create(program.weights + offset, size, usable_cpus(instance.options.threads), &instance.partitions[i]) != 0)
+    if (instance.backend.create(program.weights + offset, size, usable_cpus(instance.options.threads),
+                                &instance.partitions[i]) != 0)
       return program.backend->refused;
   }
   return KILN_OK;
@@ -278,7 +280,8 @@ const char* kiln_runtime_status_text(const kiln_model* model, kiln_status status
              "run from 1 to 1024, and a port with run-time extents needs its buffer's shape";
     case KILN_OUT_OF_MEMORY: return "out of memory";
     case KILN_UNSUPPORTED_CPU: {
-      const Variant* variant = detail / kMostFeatures < program.variant_count ? &program.variants[detail / kMostFeatures] : nullptr;
+      const Variant* variant =
+          detail / kMostFeatures < program.variant_count ? &program.variants[detail / kMostFeatures] : nullptr;
       const bool is_known = variant != nullptr && detail % kMostFeatures < variant->feature_count;
       return is_known ? variant->features[detail % kMostFeatures].missing_text : "this CPU lacks a feature";
     }

@@ -23,7 +23,7 @@ struct Address {
 };
 
 struct Work {
-  KernelFunction kernel;  ///< Null for a partition, whose number is then the one extent.
+  KernelFunction kernel;   ///< Null for a partition, whose number is then the one extent.
   const int64_t* extents;  ///< Null for a kernel whose extents are all in its code.
   int64_t task_count;
 };

@@ -88,7 +88,8 @@ class Host {
 
 class Buffers {
  public:
-  Buffers(const kiln_port* ports, int32_t count, bool are_inputs) : buffers_(allocate<kiln_buffer>(count)), count_(count) {
+  Buffers(const kiln_port* ports, int32_t count, bool are_inputs)
+      : buffers_(allocate<kiln_buffer>(count)), count_(count) {
     for (int32_t i = 0; i < count; ++i) {
       kiln_buffer& buffer = buffers_[i];
       buffer.shape = allocate<int64_t>(ports[i].rank);
@@ -119,7 +120,8 @@ class Buffers {
 
 class Runner {
  public:
-  Runner(const Host& host, const kiln_model& model, bool has_variants) : host_(host), model_(model), has_variants_(has_variants) {}
+  Runner(const Host& host, const kiln_model& model, bool has_variants)
+      : host_(host), model_(model), has_variants_(has_variants) {}
 
   void serve(const RunnerRequest& request) {
     auto* instance = reinterpret_cast<kiln_instance*>(request.instance);  // NOLINT(performance-no-int-to-ptr)
@@ -251,7 +253,8 @@ int run_for_host(int count, char** words) {
 
 /// The stack starts with the number of words on the command line, and then has the words.
 extern "C" void kiln_runner_start(long* stack) {
-  __libc_start_main(run_for_host, static_cast<int>(stack[0]), reinterpret_cast<char**>(stack + 1), nullptr, nullptr, nullptr, stack);
+  __libc_start_main(run_for_host, static_cast<int>(stack[0]), reinterpret_cast<char**>(stack + 1), nullptr, nullptr,
+                    nullptr, stack);
 }
 
 }  // namespace kiln::runtime

@@ -1,5 +1,5 @@
-// A partition as the compiler describes it to the shim: a Header, its TensorRecords, its Layers, and then the constants.
-// Compiled libraries hold these, so a later shim must still read every earlier version.
+// A partition as the compiler describes it to the shim: a Header, its TensorRecords, its Layers, and then the
+// constants. Compiled libraries hold these, so a later shim must still read every earlier version.
 #pragma once
 
 #include <cstdint>

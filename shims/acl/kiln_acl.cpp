@@ -35,16 +35,19 @@ library::TensorInfo info_of(const TensorRecord& record, const Use& use) {
   using library::DataType;
   constexpr DataType kTypes[] = {DataType::F32, DataType::QASYMM8, DataType::QASYMM8_SIGNED, DataType::S32};
   const auto& [batch, height, width, channels] = record.extents;
-  library::TensorInfo info(library::TensorShape(channels, width, height, batch), 1, kTypes[static_cast<int>(record.element)]);
+  library::TensorInfo info(library::TensorShape(channels, width, height, batch), 1,
+                           kTypes[static_cast<int>(record.element)]);
   info.set_data_layout(library::DataLayout::NHWC);
-  if (record.element == Element::uint8 || record.element == Element::int8) info.set_quantization_info({use.scale, use.zero_point});
+  if (record.element == Element::uint8 || record.element == Element::int8)
+    info.set_quantization_info({use.scale, use.zero_point});
   return info;
 }
 
 Activation activation_of(const Layer& layer) {
   using Function = Activation::ActivationFunction;
   if (std::isinf(layer.low) && std::isinf(layer.high)) return {};
-  if (layer.low == 0) return std::isinf(layer.high) ? Activation(Function::RELU) : Activation(Function::BOUNDED_RELU, layer.high);
+  if (layer.low == 0)
+    return std::isinf(layer.high) ? Activation(Function::RELU) : Activation(Function::BOUNDED_RELU, layer.high);
   return {Function::LU_BOUNDED_RELU, layer.high, layer.low};
 }
 
@@ -63,7 +66,9 @@ void for_each_row(const library::ITensor& tensor, const Copy& copy) {
 }
 
 void fill(const library::ITensor& tensor, const void* dense) {
-  for_each_row(tensor, [&](uint8_t* row, size_t offset, size_t size) { std::memcpy(row, static_cast<const char*>(dense) + offset, size); });
+  for_each_row(tensor, [&](uint8_t* row, size_t offset, size_t size) {
+    std::memcpy(row, static_cast<const char*>(dense) + offset, size);
+  });
 }
 
 class Partition {
@@ -93,13 +98,15 @@ class Partition {
   void run(void* const* operands) {
     choose_threads();
     for (const Slot& slot : slots_) {
-      if (slot.record.operand != kNone && slot.first_layer == kNone) fill(slot.views.front(), operands[slot.record.operand]);
+      if (slot.record.operand != kNone && slot.first_layer == kNone)
+        fill(slot.views.front(), operands[slot.record.operand]);
     }
     for (const auto& function : functions_) function->run();
     for (const Slot& slot : slots_) {
       if (slot.record.operand == kNone || slot.first_layer == kNone) continue;
       auto* dense = static_cast<char*>(operands[slot.record.operand]);
-      for_each_row(slot.views.front(), [&](uint8_t* row, size_t offset, size_t size) { std::memcpy(dense + offset, row, size); });
+      for_each_row(slot.views.front(),
+                   [&](uint8_t* row, size_t offset, size_t size) { std::memcpy(dense + offset, row, size); });
     }
   }
 
@@ -116,7 +123,8 @@ class Partition {
     using library::Scheduler;
     const bool is_parallel = threads_ > 1 && Scheduler::is_available(Scheduler::Type::CPP);
     Scheduler::set(is_parallel ? Scheduler::Type::CPP : Scheduler::Type::ST);
-    if (is_parallel && Scheduler::get().num_threads() != static_cast<unsigned>(threads_)) Scheduler::get().set_num_threads(threads_);
+    if (is_parallel && Scheduler::get().num_threads() != static_cast<unsigned>(threads_))
+      Scheduler::get().set_num_threads(threads_);
   }
 
   library::Tensor* view(const Use& use, int32_t layer) {
@@ -141,24 +149,31 @@ class Partition {
     slots_[layer.output.tensor].first_layer = number;
 
     const auto& [y, x] = layer.axes;
-    const library::PadStrideInfo steps(x.stride, y.stride, x.pad_before, x.pad_after, y.pad_before, y.pad_after, library::DimensionRoundingType::FLOOR);
+    const library::PadStrideInfo steps(x.stride, y.stride, x.pad_before, x.pad_after, y.pad_before, y.pad_after,
+                                       library::DimensionRoundingType::FLOOR);
     const library::Size2D dilation(x.dilation, y.dilation);
     const Activation activation = activation_of(layer);
     switch (layer.kind) {
       case Kind::convolution:
-        return append<library::NEConvolutionLayer>().configure(input, second, bias, output, steps, {}, dilation, activation);
+        return append<library::NEConvolutionLayer>().configure(input, second, bias, output, steps, {}, dilation,
+                                                               activation);
       case Kind::depthwise:
         return append<library::NEDepthwiseConvolutionLayer>().configure(
-            input, second, bias, output, steps, output->info()->dimension(0) / input->info()->dimension(0), activation, dilation);
+            input, second, bias, output, steps, output->info()->dimension(0) / input->info()->dimension(0), activation,
+            dilation);
       case Kind::dense: append<library::NEFullyConnectedLayer>().configure(input, second, bias, output); break;
       case Kind::max_pool:
       case Kind::average_pool: {
         const auto type = layer.kind == Kind::max_pool ? library::PoolingType::MAX : library::PoolingType::AVG;
         append<library::NEPoolingLayer>().configure(
-            input, output, library::PoolingLayerInfo(type, library::Size2D(x.size, y.size), library::DataLayout::NHWC, steps, layer.counts_padding == 0));
+            input, output,
+            library::PoolingLayerInfo(type, library::Size2D(x.size, y.size), library::DataLayout::NHWC, steps,
+                                      layer.counts_padding == 0));
         break;
       }
-      case Kind::add: append<library::NEArithmeticAddition>().configure(input, second, output, library::ConvertPolicy::SATURATE); break;
+      case Kind::add:
+        append<library::NEArithmeticAddition>().configure(input, second, output, library::ConvertPolicy::SATURATE);
+        break;
     }
     if (activation.enabled()) append<library::NEActivationLayer>().configure(output, nullptr, activation);
   }
@@ -178,7 +193,8 @@ class Partition {
       }
       for (const library::Tensor& from : slot.views) slot.views.front().info()->extend_padding(from.info()->padding());
       for (const library::Tensor& to : slot.views) to.info()->extend_padding(slot.views.front().info()->padding());
-      auto block = std::find_if(blocks.begin(), blocks.end(), [&](const Block& other) { return other.last_layer < slot.first_layer; });
+      auto block = std::find_if(blocks.begin(), blocks.end(),
+                                [&](const Block& other) { return other.last_layer < slot.first_layer; });
       if (block == blocks.end()) block = blocks.emplace(block);
       block->size = std::max(block->size, slot.views.front().info()->total_size());
       block->last_layer = slot.record.operand != kNone && slot.first_layer != kNone ? INT32_MAX : slot.last_layer;
@@ -186,7 +202,9 @@ class Partition {
     }
     for (const Block& block : blocks) {
       // Some kernels read a vector beyond a row's end.
-      void* memory = memory_.emplace_back(std::aligned_alloc(kAlignment, (block.size / kAlignment + 2) * kAlignment), std::free).get();
+      void* memory =
+          memory_.emplace_back(std::aligned_alloc(kAlignment, (block.size / kAlignment + 2) * kAlignment), std::free)
+              .get();
       if (memory == nullptr) throw std::bad_alloc();
       for (Slot* slot : block.tenants) {
         for (library::Tensor& tensor : slot->views) tensor.allocator()->import_memory(memory).throw_if_error();
@@ -222,7 +240,8 @@ using kiln::acl::Partition;
 
 extern "C" {
 
-[[gnu::visibility("default")]] int kiln_backend_create(const void* description, int64_t /*size*/, int32_t threads, void** partition) {
+[[gnu::visibility("default")]] int kiln_backend_create(const void* description, int64_t /*size*/, int32_t threads,
+                                                       void** partition) {
   return guarded([&] { *partition = new Partition(static_cast<const char*>(description), threads); });
 }
 

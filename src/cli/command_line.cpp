@@ -93,7 +93,9 @@ class CommandLine {
 
   void add_common_options(CLI::App& verb) {
     verb.add_flag("--json", arguments_.json, "Print JSON");
-    verb.add_option("--on", arguments_.on, "Where it runs, and so the default target: local (default), qemu, qemu:CPU or ssh://[USER@]HOST[:PORT]")
+    verb.add_option(
+            "--on", arguments_.on,
+            "Where it runs, and so the default target: local (default), qemu, qemu:CPU or ssh://[USER@]HOST[:PORT]")
         ->type_name("PLACE");
   }
 
@@ -112,9 +114,9 @@ class CommandLine {
     CompileOptions& compile = arguments_.compile;
     const std::string passes = join(optional_passes(), ", ", [](const OptionalPass& pass) { return pass.name; });
     for (CLI::Option* option : {
-             verb.add_option(
-                     "--target", compile.target,
-                     "host (default), or a CPU or board from `kiln targets`; then +feature or -feature. Commas join several in one library")
+             verb.add_option("--target", compile.target,
+                             "host (default), or a CPU or board from `kiln targets`; then +feature or -feature. Commas "
+                             "join several in one library")
                  ->type_name("CPU"),
              add_list(
                  verb, "--shape", shapes_, "NAME=1x224x224x3",
@@ -139,9 +141,11 @@ class CommandLine {
                       "Compute a custom operator with your C function, from a .o, .a or .so"),
              verb.add_flag("--strict", compile.strict, "Allow no more rounding than that of sums in another order"),
              verb.add_option("--precision", compile.precision,
-                             "bfloat16 rounds the factors of float32 products, and float16 their sums too, where the CPU is faster so")
+                             "bfloat16 rounds the factors of float32 products, and float16 their sums too, where the "
+                             "CPU is faster so")
                  ->type_name("TYPE"),
-             verb.add_option("--offload", compile.offload, "acl runs what it can in Arm's Compute Library")->type_name("BACKEND"),
+             verb.add_option("--offload", compile.offload, "acl runs what it can in Arm's Compute Library")
+                 ->type_name("BACKEND"),
              verb.add_option("-O,--opt-level", compile.opt_level, "0 to 3 (default)")->type_name("LEVEL"),
              add_list(verb, "--disable-pass", compile.disabled_passes, "PASS,...", "Any of " + passes)->delimiter(','),
              verb.add_option("--dump-passes", compile.dump_passes,

@@ -171,7 +171,8 @@ ExitStatus compile(const Arguments& arguments) {
                  {"library_bytes", not_a_file ? 0 : size},
                  {"target", summary["target"]},
                  {"compile_ms", 1e3 * stopwatch.seconds()}};
-  for (const Json& variant : summary.value("variants", Json::array())) report["variants"].push_back({{"target", variant["target"]}});
+  for (const Json& variant : summary.value("variants", Json::array()))
+    report["variants"].push_back({{"target", variant["target"]}});
   print(arguments, report, format_compilation);
   return kDone;
 }
@@ -180,7 +181,8 @@ ExitStatus run(const Arguments& arguments) {
   const ModelFile file = ModelFile::read(arguments.model);
   const bool compiled = is_library(arguments, file, /*runs=*/true);
   Place place(arguments.on);
-  const std::shared_ptr<const LoadedModel> model = compiled ? place.load(arguments.model, file.name) : start(arguments, file, place).library().load(place);
+  const std::shared_ptr<const LoadedModel> model =
+      compiled ? place.load(arguments.model, file.name) : start(arguments, file, place).library().load(place);
   const int entry = compiled ? model->find_entry(arguments.compile.selection.signature) : 0;
   const auto [inputs, picture] = gather_inputs(file, *model, entry, arguments, Missing::refused);
   require(arguments.draw.empty() || picture, "--draw needs a picture, and no input is one");
@@ -214,9 +216,7 @@ ExitStatus verify(const Arguments& arguments) {
   Place place(arguments.on);
   Compilation compilation = start(arguments, file, place);
   const std::shared_ptr<const LoadedModel> model = compilation.library().load(place);
-  VerifyOptions options{
-      arguments.threads,
-      arguments.tolerance.value_or(usual_tolerance(compilation))};
+  VerifyOptions options{arguments.threads, arguments.tolerance.value_or(usual_tolerance(compilation))};
   if (!arguments.expect.empty()) options.expected = read_expected(*model, arguments.expect);
   // Expected outputs mean nothing without the inputs that they came from.
   const Missing missing = arguments.expect.empty() ? Missing::made_up : Missing::refused;

@@ -137,9 +137,8 @@ std::string c_header(std::span<const Plan> plans, const Interface& interface) {
         "const void* {}_output(const kiln_instance* instance, int32_t index);\n",
         guarded_part("KILN_BUFFER_TYPE"), entries, interface.prefix);
   }
-  return fmt::format(fmt::runtime(kTemplate), fmt::arg("version", KILN_VERSION),
-                     fmt::arg("target", targets), fmt::arg("prefix", interface.prefix),
-                     fmt::arg("PREFIX", to_upper(interface.prefix)),
+  return fmt::format(fmt::runtime(kTemplate), fmt::arg("version", KILN_VERSION), fmt::arg("target", targets),
+                     fmt::arg("prefix", interface.prefix), fmt::arg("PREFIX", to_upper(interface.prefix)),
                      fmt::arg("common_types", guarded_part("KILN_COMMON_TYPES")),
                      fmt::arg("user_functions", declare_user_functions(plan)), fmt::arg("weights", plan.weights_size),
                      fmt::arg("state", plan.state_size), fmt::arg("scratch", plan.scratch_size),

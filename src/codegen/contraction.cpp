@@ -12,8 +12,9 @@ constexpr int64_t kLongestUnrolledRun = 12;
 /// In bytes. Enough to cover the latency of memory.
 constexpr int64_t kStreamingDistance = 8192;
 
-/// float16 sums lose digits as they grow, so a long filter's are taken in parts of this many steps.
+/// Float sums lose digits as they grow, so a long run's are taken in parts of this many steps.
 constexpr int64_t kStepsPerHalfSum = 64;
+constexpr int64_t kStepsPerSingleSum = 384;
 
 class ContractionTile {
  public:
@@ -28,9 +29,9 @@ class ContractionTile {
     for (const TapGroup& group : tile_.tap_groups) {
       const auto from_tap = [&](Val tap, Dim length) {
         const Run run{group, input + (tap * tap_stride + window.tap_offset(0)), step_stride,
-                 weights + tap * (steps * weights_per_step()), (tap_row * window.taps + tap) * steps};
-        const bool in_parts = input.dtype == DType::f16 && length.is_constant() && !always_at_most(stencil_.filter_size(), 2 * kStepsPerHalfSum);
-        in_parts ? add_run_in_parts(run, length.constant()) : add_run(run, length);
+                      weights + tap * (steps * weights_per_step()), (tap_row * window.taps + tap) * steps};
+        const std::optional<int64_t> part = steps_per_part(input.dtype, length);
+        part ? add_run_in_parts(run, length.constant(), *part) : add_run(run, length);
       };
       if (tap_stride == steps * step_stride) {
         // The taps' inputs follow each other evenly, so they are one long run.
@@ -59,15 +60,22 @@ class ContractionTile {
             run.position + steps};
   }
 
-  void add_run_in_parts(const Run& run, int64_t length) const {
+  std::optional<int64_t> steps_per_part(DType input, Dim length) const {
+    if (!length.is_constant()) return std::nullopt;
+    if (input == DType::f16 && !always_at_most(stencil_.filter_size(), 2 * kStepsPerHalfSum)) return kStepsPerHalfSum;
+    if (input == DType::f32 && length.constant() >= 2 * kStepsPerSingleSum) return kStepsPerSingleSum;
+    return std::nullopt;
+  }
+
+  void add_run_in_parts(const Run& run, int64_t length, int64_t steps_per_part) const {
     const auto add_part = [&](Val first, int64_t steps) {
       Tile part = tile_;
-      for (Variable& sum : part.sums) sum = Variable(e_.splat(e_.constant(DType::f16, 0), g_.schedule.lanes));
+      for (Variable& sum : part.sums) sum = Variable(e_.splat(e_.constant(run.input.dtype, 0), g_.schedule.lanes));
       ContractionTile(g_, part).add_run(advanced(run, first), steps);
       for (size_t i = 0; i < part.sums.size(); ++i) tile_.sums[i].set(tile_.sums[i].get() + part.sums[i].get());
     };
-    const int64_t rest = length % kStepsPerHalfSum;
-    e_.loop(length / kStepsPerHalfSum, [&](Val part) { add_part(part * kStepsPerHalfSum, kStepsPerHalfSum); });
+    const int64_t rest = length % steps_per_part;
+    e_.loop(length / steps_per_part, [&](Val part) { add_part(part * steps_per_part, steps_per_part); });
     if (rest != 0) add_part(e_.index(length - rest), rest);
   }
 
@@ -119,7 +127,8 @@ class ContractionTile {
 
   /// One step's stored weights, from the panel's vector `first` on.
   Val load_weights(const Run& run, int64_t step, int first) const {
-    const int count = std::min(vectors_per_load(run), static_cast<int>(tile_.pieces.size()) - first) * weights_per_vector();
+    const int count =
+        std::min(vectors_per_load(run), static_cast<int>(tile_.pieces.size()) - first) * weights_per_vector();
     return e_.load(run.weights + step * weights_per_step(), {int64_t{first} * weights_per_vector(), count, count});
   }
 
@@ -183,7 +192,8 @@ class ContractionTile {
         const bool frees_inputs = is_last && first + weights.size() == tile_.pieces.size();
         for (int pixel = run.group.first_pixel; pixel < run.group.end_pixel; ++pixel) {
           const Variable& inputs = factors.inputs[pixel - run.group.first_pixel];
-          for (size_t i = 0; i < weights.size(); ++i) add_products(run, pixel, first + i, inputs.get(), step, weights[i]);
+          for (size_t i = 0; i < weights.size(); ++i)
+            add_products(run, pixel, first + i, inputs.get(), step, weights[i]);
           if (frees_inputs && has_next) inputs.set(load_inputs(input_of(run, pixel, steps), steps));
         }
         if (has_next || !is_last) stored.set(load_weights(run, step + 1, first));
@@ -197,7 +207,8 @@ class ContractionTile {
     constexpr auto kGroup = static_cast<int>(kPairedGroup);
     const auto inputs_of = [&](int pixel) {
       const bool is_there = pixel >= run.group.first_pixel && pixel < run.group.end_pixel;
-      return is_there ? e_.load(input_of(run, pixel, step), {0, kGroup, kGroup}) : e_.splat(e_.constant(DType::i8, 0), kGroup);
+      return is_there ? e_.load(input_of(run, pixel, step), {0, kGroup, kGroup})
+                      : e_.splat(e_.constant(DType::i8, 0), kGroup);
     };
     std::vector<std::array<Val, 2>> pairs;
     for (int pixel = 0; pixel < tile_.pixels; pixel += 2) {

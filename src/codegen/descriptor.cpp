@@ -131,8 +131,9 @@ class DescriptorWriter {
       }
     }
     for (const std::string& symbol : symbols) declare(symbol);
-    if (!symbols.empty() && llvm::Linker::linkModules(module_, load_runtime("routines", plan_.target.arch, module_.getContext()),
-                                         llvm::Linker::LinkOnlyNeeded)) {
+    if (!symbols.empty() &&
+        llvm::Linker::linkModules(module_, load_runtime("routines", plan_.target.arch, module_.getContext()),
+                                  llvm::Linker::LinkOnlyNeeded)) {
       internal_error("the routines do not link");
     }
   }
@@ -195,10 +196,10 @@ class DescriptorWriter {
       return record({null(), array(entry.launches, [&](const Launch& launch) { return describe_launch(plan, launch); }),
                      int32(std::ssize(entry.launches))});
     }
-    const EntryLinks links{hidden(interface_.weights_symbol()), std::bind_front(&DescriptorWriter::function_of, this, std::cref(plan)),
-                           std::bind_front(&DescriptorWriter::arguments_of, this, std::cref(plan)),
-                           std::bind_front(&DescriptorWriter::status_for, this),
-                           std::bind_front(&DescriptorWriter::failure_of, this)};
+    const EntryLinks links{
+        hidden(interface_.weights_symbol()), std::bind_front(&DescriptorWriter::function_of, this, std::cref(plan)),
+        std::bind_front(&DescriptorWriter::arguments_of, this, std::cref(plan)),
+        std::bind_front(&DescriptorWriter::status_for, this), std::bind_front(&DescriptorWriter::failure_of, this)};
     return record({define_entry(module_, plan, entry, links), null(), int32(0)});
   }
 
@@ -206,7 +207,9 @@ class DescriptorWriter {
     const std::string missing = fmt::format(
         "this CPU lacks {}, which the library needs (it was compiled for {}); "
         "compile the model again with a --target that suits this CPU",
-        feature.name, join(plans_, ", ", [](const Plan& plan) { return plan.target.name == "host" ? plan.target.cpu : plan.target.name; }));
+        feature.name, join(plans_, ", ", [](const Plan& plan) {
+          return plan.target.name == "host" ? plan.target.cpu : plan.target.name;
+        }));
     return record({text(missing), int32(feature.leaf), int32(feature.subleaf), int32(feature.word), int32(feature.bit),
                    int32(feature.saved_state)});
   }
@@ -216,8 +219,8 @@ class DescriptorWriter {
     Constant* entries = array(plan.entries, [&](const Entry& entry) { return describe_executor(plan, entry); });
     const Target& target = plan.target;
     return record({entries, array(target.features, [&](const Feature& feature) { return describe_feature(feature); }),
-                   array(partitions_, std::identity()), int32(std::ssize(target.features)), int32(std::ssize(partitions_)),
-                   int32(target.core.id), int32(plan.pool_blocks)});
+                   array(partitions_, std::identity()), int32(std::ssize(target.features)),
+                   int32(std::ssize(partitions_)), int32(target.core.id), int32(plan.pool_blocks)});
   }
 
   Constant* describe_backend(const Shim& shim) {
@@ -225,9 +228,12 @@ class DescriptorWriter {
     return global(record(
         {module_.getFunction(kOpenBackend), text(shim.file), text(shim.dependency),
          failure(fmt::format("{} is absent; put it beside the library, or compile without --offload", shim.file)),
-         failure(fmt::format("{} is absent, or is not the version that {} was built for; install {}, or compile without --offload",
-                             shim.product, shim.file, shim.package)),
-         failure(fmt::format("{} refuses a part of the model, and has said why on standard error; compile without --offload", shim.product))}));
+         failure(fmt::format(
+             "{} is absent, or is not the version that {} was built for; install {}, or compile without --offload",
+             shim.product, shim.file, shim.package)),
+         failure(fmt::format(
+             "{} refuses a part of the model, and has said why on standard error; compile without --offload",
+             shim.product))}));
   }
 
   Constant* describe_program() {
@@ -247,7 +253,8 @@ class DescriptorWriter {
                    array(plan_.entries, [&](const Entry& entry) { return describe_entry(entry); }),
                    int64(plan_.weights_size), int64(plan_.state_size), int64(plan_.scratch_size),
                    int64(plan_.thread_scratch_size), summary, runtime("create"), runtime("run"), runtime("reset"),
-                   runtime("destroy"), runtime("status_text"), global(describe_program()), runtime("output"), runtime("variant")});
+                   runtime("destroy"), runtime("status_text"), global(describe_program()), runtime("output"),
+                   runtime("variant")});
   }
 
   llvm::Function* begin_export(const std::string& name, llvm::Type* result, llvm::ArrayRef<llvm::Type*> parameters) {

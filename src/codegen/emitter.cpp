@@ -317,8 +317,9 @@ Val Emitter::binary(Op op, Val a, Val b) {
   const int lanes = std::max(a.lanes, b.lanes);
   llvm::Value* x = to_number(state_.builder, splat(a, lanes));
   llvm::Value* y = to_number(state_.builder, splat(b, lanes));
-  llvm::Value* result = x->getType()->isFPOrFPVectorTy() ? float_binary(state_.builder, op, x, y, target_.arch)
-                                                 : integer_binary(state_.builder, op, x, y, is_signed_integer(a.dtype));
+  llvm::Value* result = x->getType()->isFPOrFPVectorTy()
+                            ? float_binary(state_.builder, op, x, y, target_.arch)
+                            : integer_binary(state_.builder, op, x, y, is_signed_integer(a.dtype));
   const bool compares = op == Op::equal || op == Op::less || op == Op::less_equal;
   return from_number(state_.builder, result, {this, nullptr, compares ? DType::boolean : a.dtype, lanes});
 }

@@ -10,7 +10,8 @@ bool is_neon(Val x) { return x.emitter->target().arch != Arch::x86_64; }
 /// One of NEON's instructions on int32 lanes, by its names in AArch64 and in ARMv7.
 Val neon_call(std::string_view name, std::string_view older_name, Val a, Val b) {
   const bool is_older = a.emitter->target().arch == Arch::arm;
-  return a.emitter->call(fmt::format("llvm.{}.neon.{}.v4i32", is_older ? "arm" : "aarch64", is_older ? older_name : name), a, {a, b});
+  return a.emitter->call(
+      fmt::format("llvm.{}.neon.{}.v4i32", is_older ? "arm" : "aarch64", is_older ? older_name : name), a, {a, b});
 }
 
 int64_t bytes_of(Val x) { return x.lanes * size_of(x.dtype); }
@@ -177,7 +178,8 @@ Val add_lane_products(Val sums, Val steps, int step, DType input_type, Val weigh
   if (input_type == DType::f16 && steps.lanes > 1)
     return e.update_by_lane(fmt::format("fmla $0.8h, $1.8h, $2.h[{}]", step), sums, weights, steps);
   const Val inputs = reinterpret(e.splat(e.lane(steps, step), sums.lanes), input_type);
-  return e.in_order(is_float(sums.dtype) ? add_float_products(sums, inputs, weights) : add_dot_products(sums, inputs, weights));
+  return e.in_order(is_float(sums.dtype) ? add_float_products(sums, inputs, weights)
+                                         : add_dot_products(sums, inputs, weights));
 }
 
 Val add_matrix_products(Val sums, Val inputs, Val weights) {

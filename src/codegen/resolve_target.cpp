@@ -38,9 +38,9 @@ NamedCpu plainest(std::string name, Arch arch) { return {std::move(name), arch, 
 /// Of two that share a name, the first counts.
 std::vector<NamedCpu> list_cpus() {
   std::vector<NamedCpu> cpus = {
-      plainest("host", kHostArch),        plainest("native", kHostArch),    plainest("generic", kHostArch),
-      plainest("x86_64", Arch::x86_64),   plainest("aarch64", Arch::aarch64), plainest("arm64", Arch::aarch64),
-      plainest("armv7", Arch::arm),       plainest("armv7l", Arch::arm),    plainest("armhf", Arch::arm),
+      plainest("host", kHostArch),      plainest("native", kHostArch),      plainest("generic", kHostArch),
+      plainest("x86_64", Arch::x86_64), plainest("aarch64", Arch::aarch64), plainest("arm64", Arch::aarch64),
+      plainest("armv7", Arch::arm),     plainest("armv7l", Arch::arm),      plainest("armhf", Arch::arm),
   };
   const auto add = [&](const std::string& name, Arch arch, const std::string& cpu) {
     if (std::ranges::count(cpus, name, &NamedCpu::name) == 0) cpus.push_back({name, arch, cpu});
@@ -88,7 +88,8 @@ std::vector<std::string> feature_names(const llvm::MCSubtargetInfo& cpu) {
 void apply_host_features(llvm::MCSubtargetInfo& cpu) {
   const llvm::StringMap<bool> present = llvm::sys::getHostCPUFeatures();
   for (const Feature& feature : usable_features(kHostArch)) {
-    const bool has = kHostArch == Arch::x86_64 ? present.lookup(feature.name) : (getauxval(feature.leaf) >> feature.bit & 1U) != 0;
+    const bool has =
+        kHostArch == Arch::x86_64 ? present.lookup(feature.name) : (getauxval(feature.leaf) >> feature.bit & 1U) != 0;
     if (has) cpu.ApplyFeatureFlag("+" + std::string(feature.name));
   }
 }
@@ -154,7 +155,8 @@ NamedCpu cpu_of(const TvmTarget& asked) {
 }
 
 Target resolve(const std::string& text) {
-  if (const std::optional<TvmTarget> tvm = parse_tvm_target(text)) return build_target(text, cpu_of(*tvm), tvm->features);
+  if (const std::optional<TvmTarget> tvm = parse_tvm_target(text))
+    return build_target(text, cpu_of(*tvm), tvm->features);
   const NamedCpu& named = find_cpu(text);
   return build_target(text, named, std::string_view(text).substr(named.name.size()));
 }
@@ -172,15 +174,17 @@ std::vector<Target> resolve_targets(std::string_view text) {
     // Commas also part a target's features, and the values of TVM's -keys.
     const size_t next = text.find_first_not_of(", ", comma);
     const std::string_view word = text.substr(text.find_last_of(' ', comma) + 1);
-    if (next == std::string_view::npos || comma < start || text[next] == '+' || text[next] == '-' || word.starts_with("-keys="))
+    if (next == std::string_view::npos || comma < start || text[next] == '+' || text[next] == '-' ||
+        word.starts_with("-keys="))
       continue;
     targets.push_back(resolve_target(text.substr(start, comma - start)));
     start = next;
   }
   targets.push_back(resolve_target(text.substr(start)));
   for (const Target& target : targets) {
-    require(target.arch == targets[0].arch, "the target {} is {} and {} is {}; compile one library for each architecture",
-            quote(targets[0].name), name_of(targets[0].arch), quote(target.name), name_of(target.arch));
+    require(target.arch == targets[0].arch,
+            "the target {} is {} and {} is {}; compile one library for each architecture", quote(targets[0].name),
+            name_of(targets[0].arch), quote(target.name), name_of(target.arch));
   }
   return targets;
 }
@@ -193,7 +197,8 @@ std::string target_name_for(const DetectedCpu& cpu) {
   // Without NEON nothing would run, and the library's own check says so best.
   if (cpu.arch == Arch::arm) return name;
   for (const char* level : {"x86-64-v2", "x86-64-v3", "x86-64-v4"}) {
-    if (cpu.arch == Arch::x86_64 && std::ranges::all_of(resolve_target(level).features, has, &Feature::name)) name = level;
+    if (cpu.arch == Arch::x86_64 && std::ranges::all_of(resolve_target(level).features, has, &Feature::name))
+      name = level;
   }
   for (const Feature& feature : usable_features(cpu.arch)) {
     if (has(feature.name) != resolve_target(name).has(feature.name))

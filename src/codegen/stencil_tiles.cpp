@@ -162,8 +162,20 @@ class StencilLoops {
     });
   }
 
+  /// A float bias that differs from pixel to pixel is the sum of a filter's earlier parts. Starting from it would round
+  /// every product to its last digit.
+  bool adds_bias_last() const {
+    if (!stencil_.biased) return false;
+    const Operand& bias = kernel_.operands[kBiasOperand];
+    return is_float(bias.dtype) && bias.strides[kernel_.x_axis()] != 0;
+  }
+
+  Val load_bias(const Cursor& at, const Piece& piece) const {
+    return e_.splat(e_.load(at[kBiasOperand], piece, at.stride(kBiasOperand, kernel_.channel_axis())), piece.lanes);
+  }
+
   Val initial_sum(const Cursor& at, const Piece& piece) const {
-    if (stencil_.biased) return e_.load(at[kBiasOperand], piece, at.stride(kBiasOperand, kernel_.channel_axis()));
+    if (stencil_.biased && !adds_bias_last()) return load_bias(at, piece);
     const DType input = kernel_.operands[kInputOperand].dtype;
     DType dtype = input == DType::bf16 ? DType::f32 : input;
     if (stencil_.weighted() && is_integer(input)) dtype = DType::i32;
@@ -198,7 +210,13 @@ class StencilLoops {
 
     exchange_halves(tile);
     std::vector<Val> sums;
-    for (const Variable& sum : tile.sums) sums.push_back(sum.get());
+    for (int pixel = 0; pixel < tile.pixels; ++pixel) {
+      const Cursor at = tile.at.moved(kernel_.x_axis(), pixel);
+      for (size_t i = 0; i < tile.pieces.size(); ++i) {
+        const Val sum = tile.sum(pixel, i).get();
+        sums.push_back(adds_bias_last() ? sum + load_bias(at, tile.pieces[i]) : sum);
+      }
+    }
     g_.steps.finish({tile.at, kernel_.channel_axis(), tile.pieces, sums, kernel_.x_axis(), tile.pixels});
   }
 

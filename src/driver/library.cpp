@@ -64,7 +64,8 @@ Library::Library(std::string name, Parts parts) : name_(std::move(name)), parts_
 
 Path Library::save(const Path& path, std::string prefix) const {
   check_library_name(path, prefix);
-  const codegen::Interface interface{prefix.empty() ? default_prefix(path) : std::move(prefix), parts_.summary, kind_of(path), parts_.shim};
+  const codegen::Interface interface{prefix.empty() ? default_prefix(path) : std::move(prefix), parts_.summary,
+                                     kind_of(path), parts_.shim};
   Path header_path = Path(path).replace_extension(".h");
   std::error_code absent;
   require(!std::filesystem::is_regular_file(header_path, absent) || std::filesystem::is_empty(header_path, absent) ||
@@ -73,8 +74,8 @@ Path Library::save(const Path& path, std::string prefix) const {
           header_path.string());
   PendingFile library(path);
   PendingFile header(header_path);
-  for (const Bytes& piece :
-       codegen::link_library(parts_.plans, interface, parts_.kernel_objects, parts_.weights, parts_.user_files, path.filename()))
+  for (const Bytes& piece : codegen::link_library(parts_.plans, interface, parts_.kernel_objects, parts_.weights,
+                                                  parts_.user_files, path.filename()))
     library.write(piece.text());
   if (interface.kind == LibraryKind::shared) library.make_executable();
   header.write(codegen::c_header(parts_.plans, interface));

@@ -64,7 +64,8 @@ void CompileOptions::validate() const {
           "there is no precision {}; choose from 'float32', 'bfloat16', 'float16'", quote(precision));
   require(!strict || !narrows_products(), "strict rules out the precision {}; choose one of them", precision);
   if (!offload.empty()) find_backend(offload);
-  require(!strict || offload.empty(), "strict rules out offloading, since a back end chooses its own arithmetic; choose one of them");
+  require(!strict || offload.empty(),
+          "strict rules out offloading, since a back end chooses its own arithmetic; choose one of them");
   for (const std::string& name : disabled_passes) find_pass(name);
 }
 

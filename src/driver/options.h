@@ -14,8 +14,8 @@ struct CompileOptions {
   int opt_level = 3;
   /// Allows nothing that costs more accuracy than a sum taken in another order.
   bool strict = false;
-  /// "bfloat16" lets float32 convolutions and matrix products round their factors to that, and "float16" their sums too.
-  /// Empty means "float32".
+  /// "bfloat16" lets float32 convolutions and matrix products round their factors to that, and "float16" their sums
+  /// too. Empty means "float32".
   std::string precision{};
   /// The back end that gets what it can take, or empty.
   std::string offload{};

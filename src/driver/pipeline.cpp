@@ -36,7 +36,8 @@ void refuse_blockers(const Imported& imported) {
 void find_kernel_limits(const Graph& graph, std::map<int64_t, std::string>& reasons) {
   for (const Node& node : graph.nodes()) {
     // A back end trusts its descriptions, so they must come from the partitioner.
-    if (node.op == Op::offload) unsupported("it holds a partition; compile the model that it came from, with --offload");
+    if (node.op == Op::offload)
+      unsupported("it holds a partition; compile the model that it came from, with --offload");
     const std::optional<std::string> reason = why_not_compilable(graph, node);
     if (reason && !node.provenance.empty()) reasons.emplace(node.provenance.back(), *reason);
     for (const Graph& region : node.regions) find_kernel_limits(region, reasons);
@@ -68,8 +69,8 @@ std::optional<DType> dot_input_of(const Target& target) {
 void require_precision(const std::string& precision, const Target& target) {
   const bool is_half = precision == "float16";
   require(is_half ? target.vectors.half_floats : target.vectors.bfloat16_dot,
-          "the target {} has no {} products; leave --precision out, or choose a CPU with {}", quote(target.name), precision,
-          is_half ? "fullfp16, such as cortex-a55 or cortex-a76" : "avx512bf16");
+          "the target {} has no {} products; leave --precision out, or choose a CPU with {}", quote(target.name),
+          precision, is_half ? "fullfp16, such as cortex-a55 or cortex-a76" : "avx512bf16");
 }
 
 /// A 32-bit system gives a program 2 or 3 GB of addresses.
@@ -140,7 +141,8 @@ Module Compilation::optimize(Module module, const Target& target) {
     run_if_enabled("fold_constants", fold_constants);
     run("remove_dead_code", remove_dead_code);
     partitioning_ = {options_.offload};
-    run("partition", [&](const Graph& graph) { return partition(graph, find_backend(options_.offload), partitioning_); });
+    run("partition",
+        [&](const Graph& graph) { return partition(graph, find_backend(options_.offload), partitioning_); });
   }
   run_if_enabled("fold_tables", fold_tables);
   run_if_enabled("linearize_sums", linearize_sums);
@@ -150,7 +152,8 @@ Module Compilation::optimize(Module module, const Target& target) {
   if (options_.narrows_products()) {
     require_precision(options_.precision, target);
     const DType narrow = options_.precision == "float16" ? DType::f16 : DType::bf16;
-    run("narrow_products", [&](const Graph& graph) { return narrow_products(graph, narrow, target.vectors.matrix_unit); });
+    run("narrow_products",
+        [&](const Graph& graph) { return narrow_products(graph, narrow, target.vectors.matrix_unit); });
   }
   run("lower_integer_contractions", [&](const Graph& graph) {
     return lower_integer_contractions(graph, dot_input_of(target), target.vectors.matrix_unit);
@@ -218,7 +221,9 @@ Library Compilation::library() {
   }
   parts.kernel_objects.resize(kernels.size());
   named([&] {
-    parallel_for(kernels.size(), [&](size_t i) { parts.kernel_objects[i] = codegen::compile_kernel(*kernels[i].first, *kernels[i].second); });
+    parallel_for(kernels.size(), [&](size_t i) {
+      parts.kernel_objects[i] = codegen::compile_kernel(*kernels[i].first, *kernels[i].second);
+    });
   });
   log_.finished("generate_code");
   parts.summary = summarize(imported(), parts.plans, partitioning_);

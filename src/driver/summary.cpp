@@ -69,10 +69,12 @@ Json describe_partitions(const Partitioning& partitioning) {
   for (const Provenance& sources : partitioning.partitions) offloaded.insert(sources.begin(), sources.end());
   Json left = Json::array();
   for (const auto& [source, reason] : partitioning.left) {
-    left.push_back({{"node", source}, {"reason", offloaded.erase(source) > 0 ? "only a part of it is offloaded" : reason}});
+    left.push_back(
+        {{"node", source}, {"reason", offloaded.erase(source) > 0 ? "only a part of it is offloaded" : reason}});
   }
-  return {{"backend", partitioning.backend},      {"count", partitioning.partitions.size()}, {"operators_offloaded", offloaded.size()},
-          {"operators_left", left.size()},  {"offloaded", partitioning.partitions},       {"left", left}};
+  return {{"backend", partitioning.backend},         {"count", partitioning.partitions.size()},
+          {"operators_offloaded", offloaded.size()}, {"operators_left", left.size()},
+          {"offloaded", partitioning.partitions},    {"left", left}};
 }
 
 }  // namespace

@@ -155,7 +155,8 @@ Tensors evaluate_routine(const Node& node, const Tensors& operands, const std::v
         "the graph around the node with --inputs and --outputs",
         node.attrs<CustomAttrs>().function);
   }
-  if (node.op == Op::offload) unsupported("the reference interpreter cannot run a partition; start from the model itself");
+  if (node.op == Op::offload)
+    unsupported("the reference interpreter cannot run a partition; start from the model itself");
   Buffers buffers;
   for (const Type& result : results) buffers.emplace_back(result.dtype, result.extents());
   switch (node.op) {

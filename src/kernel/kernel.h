@@ -99,7 +99,7 @@ struct Stencil {
   WindowAxis horizontal{};  ///< Its pad is constant. Unless its input extent is too, no tap may fall outside.
   Dim depth = 1;
   Dim depth_stride = 0;
-  bool biased = false;  ///< Sums start from the bias operand, not from zero.
+  bool biased = false;  ///< The bias operand is added to the sums.
   /// One step along the depth takes this many neighbouring inputs. The last step may read beyond the depth.
   int64_t group = 1;
   int64_t weight_zero_point = 0;

@@ -49,7 +49,8 @@ std::string to_string(const ScheduledKernel& scheduled) {
     return text + (s.vectors_along_reduction ? " along the reduction" : fmt::format(" along axis {}", s.vector_axis));
   }
   return text + fmt::format(" by {} pixels, unroll {}, blocks of {}{}{}{}{}", s.pixels, s.unroll, s.panels_per_block,
-                            s.split_rows ? ", split rows" : "", s.prefetch ? ", prefetch" : "", s.early_loads ? ", early loads" : "",
+                            s.split_rows ? ", split rows" : "", s.prefetch ? ", prefetch" : "",
+                            s.early_loads ? ", early loads" : "",
                             s.on_matrix_unit ? fmt::format(", on the matrix unit with pitch {}", s.pitch) : "");
 }
 

@@ -7,7 +7,8 @@
 
 namespace kiln {
 
-Instance::Instance(std::shared_ptr<const LoadedModel> model, const InstanceOptions& options) : model_(std::move(model)), worker_(model_->create(options)) {}
+Instance::Instance(std::shared_ptr<const LoadedModel> model, const InstanceOptions& options)
+    : model_(std::move(model)), worker_(model_->create(options)) {}
 
 void Instance::run(const kiln_buffer* inputs, const kiln_buffer* outputs, int entry, const OutputAllocator& allocate) {
   check(worker_->run(entry, inputs, outputs), entry, inputs);

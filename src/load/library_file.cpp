@@ -65,10 +65,11 @@ std::string read_summary(const Bytes& library) {
 bool has_variants(std::string_view summary) { return summary.find(R"(,"variants":[)") != std::string_view::npos; }
 
 void require_native(const Bytes& library) {
-  require(arch_of_elf(library.text()) == kHostArch,
-          "the library is for another architecture than this machine's {}; run it with --on qemu or --on ssh://BOARD, or "
-          "compile with --target host",
-          name_of(kHostArch));
+  require(
+      arch_of_elf(library.text()) == kHostArch,
+      "the library is for another architecture than this machine's {}; run it with --on qemu or --on ssh://BOARD, or "
+      "compile with --target host",
+      name_of(kHostArch));
 }
 
 }  // namespace kiln

@@ -41,11 +41,12 @@ class Worker {
 
   virtual Outcome run(int entry, const kiln_buffer* inputs, const kiln_buffer* outputs) = 0;
   /// Runs back to back, by the clock of the machine that does the work. The outputs are not kept.
-  virtual Outcome time(int entry, const kiln_buffer* inputs, const kiln_buffer* outputs, int runs, std::vector<Lap>& laps) = 0;
+  virtual Outcome time(int entry, const kiln_buffer* inputs, const kiln_buffer* outputs, int runs,
+                       std::vector<Lap>& laps) = 0;
   virtual const void* output(int32_t index) const = 0;
   virtual Outcome reset() = 0;
 
-  int variant = 0;  ///< Which of the library's targets it runs.
+  int variant = 0;              ///< Which of the library's targets it runs.
   double start_up_seconds = 0;  ///< To open the library and create the instance.
 };
 

@@ -23,7 +23,8 @@ std::string fresh_spelling(const Path& path) {
 
 class NativeWorker final : public Worker {
  public:
-  NativeWorker(const LoadedModel& model, const InstanceOptions& given) : model_(model.descriptor()), observer_(given.observer) {
+  NativeWorker(const LoadedModel& model, const InstanceOptions& given)
+      : model_(model.descriptor()), observer_(given.observer) {
     kiln_options options = KILN_OPTIONS_INIT;
     options.threads = given.threads;
     options.observer_context = this;
@@ -41,7 +42,8 @@ class NativeWorker final : public Worker {
     return outcome_of(model_.run(instance_, entry, inputs, outputs));
   }
 
-  Outcome time(int entry, const kiln_buffer* inputs, const kiln_buffer* outputs, int runs, std::vector<Lap>& laps) override {
+  Outcome time(int entry, const kiln_buffer* inputs, const kiln_buffer* outputs, int runs,
+               std::vector<Lap>& laps) override {
     kiln_status status = KILN_OK;
     for (; runs > 0 && status == KILN_OK; --runs) {
       stopwatch_.lap();

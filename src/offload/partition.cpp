@@ -17,13 +17,19 @@ bool keeps_its_order(const Graph& graph, const Node& node) {
   const Family family = family_of(node.op);
   Symbols symbols;
   collect_symbols(graph, node, symbols);
-  return has_effect(node) || family == Family::state || family == Family::control || node.op == Op::custom || !symbols.empty();
+  return has_effect(node) || family == Family::state || family == Family::control || node.op == Op::custom ||
+         !symbols.empty();
 }
 
 class Partitioner {
  public:
   Partitioner(const Graph& graph, const Backend& backend, Partitioning& account)
-      : graph_(graph), scene_{graph}, backend_(backend), account_(account), builder_(result_), values_(graph.value_count()) {}
+      : graph_(graph),
+        scene_{graph},
+        backend_(backend),
+        account_(account),
+        builder_(result_),
+        values_(graph.value_count()) {}
 
   Graph run() && {
     find_patterns();
@@ -67,7 +73,8 @@ class Partitioner {
       const bool is_own = !taken_.contains(&node);
       if (!is_own && pattern == patterns_.end()) continue;
       const bool is_ordered = is_own && keeps_its_order(graph_, node);
-      const size_t half = is_own ? (after(node.inputs, is_ordered ? last_in_order : 0) + 1) / 2 * 2 : after(pattern->second.inputs, 0) | 1U;
+      const size_t half = is_own ? (after(node.inputs, is_ordered ? last_in_order : 0) + 1) / 2 * 2
+                                 : after(pattern->second.inputs, 0) | 1U;
       if (is_ordered) last_in_order = half;
       for (const Value output : node.outputs) ready[output.id] = half;
       rounds.resize(std::max(rounds.size(), half / 2 + 1));
@@ -81,7 +88,8 @@ class Partitioner {
     std::map<Value, int> inner_uses;
     for (const Pattern& pattern : patterns) {
       for (const Value input : pattern.inputs) {
-        if (!inner_uses.contains(input) && std::ranges::count(partition.inputs, input) == 0) partition.inputs.push_back(input);
+        if (!inner_uses.contains(input) && std::ranges::count(partition.inputs, input) == 0)
+          partition.inputs.push_back(input);
       }
       for (const Node* node : pattern.nodes) {
         for (const Value input : node->inputs) {
@@ -112,7 +120,8 @@ class Partitioner {
     const Bytes description = backend_.describe(scene_, partition);
     Values operands = translated(partition.inputs);
     operands.push_back(builder_.constant({DType::u8, {static_cast<int64_t>(description.size())}, description}));
-    const Values results = builder_.emit_all(Op::offload, operands, CustomAttrs{std::string(backend_.name()), {}, graph_.types(partition.outputs)});
+    const Values results = builder_.emit_all(
+        Op::offload, operands, CustomAttrs{std::string(backend_.name()), {}, graph_.types(partition.outputs)});
     for (size_t i = 0; i < results.size(); ++i) define(partition.outputs[i], results[i]);
   }
 

@@ -90,7 +90,8 @@ class TileModel {
         pixel_bytes_(kernel.operands[kInputOperand].strides[kernel.x_axis()] *
                      size_of(kernel.operands[kInputOperand].dtype)),
         channels_(likely(kernel.extents.back())),
-        lanes_(kernel.operands[kInputOperand].dtype == DType::f16 ? widest_lanes(DType::f16, target) : lanes_for(channels_, target)),
+        lanes_(kernel.operands[kInputOperand].dtype == DType::f16 ? widest_lanes(DType::f16, target)
+                                                                  : lanes_for(channels_, target)),
         weight_size_(weight_size(kernel)),
         integer_(!is_float(kernel.operands[kInputOperand].dtype)),
         registers_per_vector_(kernel.operands[kInputOperand].dtype == DType::f64 ? 2 : 1),
@@ -180,8 +181,8 @@ class TileModel {
       weight_bytes = 0;
     }
     if (channels_ * likely(stencil_.filter_size()) * weight_size_ <= target_.caches.level1 / 2) weight_bytes = 0;
-    const double bound =
-        std::max({(arithmetic + preparation / 2) / core.multiply_adds_per_cycle, loads / core.loads_per_cycle, latency});
+    const double bound = std::max(
+        {(arithmetic + preparation / 2) / core.multiply_adds_per_cycle, loads / core.loads_per_cycle, latency});
     // Work on other units overlaps with the bottleneck, but never entirely.
     return bound + (core.in_order ? 1 : 0.1) * loads + 0.25 * weight_bytes / kLevel2BytesPerCycle;
   }

@@ -125,7 +125,8 @@ void GraphLowering::lower(const Group& group) {
   for (const Node* member : group.nodes) {
     const bool is_narrowed = family_of(member->op) == Family::contraction && launcher_.target().vectors.half_floats &&
                              graph_.type(member->output()).dtype == DType::f16;
-    if (const std::optional<std::string> reason = why_not_compilable(graph_, *member); reason && !is_narrowed) throw Unsupported(*reason);
+    if (const std::optional<std::string> reason = why_not_compilable(graph_, *member); reason && !is_narrowed)
+      throw Unsupported(*reason);
   }
   const Node& node = group.root();
   if (is_computed(node)) {

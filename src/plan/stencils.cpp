@@ -109,8 +109,8 @@ void submit_whole(Launcher& launcher, StencilLaunch launch) {
   launcher.launch(draft, schedule);
 }
 
-/// A long filter goes in parts of its depth, so that a panel of weights stays in the cache. Each part's sums start
-/// from those of the one before.
+/// A long filter goes in parts of its depth, so that a panel of weights stays in the cache. Each part adds its sums
+/// to those of the one before.
 void submit(Launcher& launcher, StencilLaunch launch) {
   const Shape extents = launch.epilogue.draft.extents();
   const bool may_split = launch.stencil.kind == Stencil::Kind::contraction && launch.input.dtype == DType::f32 &&

@@ -13,15 +13,17 @@ const char* text_of(const Json& text) { return text.get_ref<const std::string&>(
 
 }  // namespace
 
-LibraryFacts::LibraryFacts(const Path& path, std::string name) : path_(std::filesystem::absolute(path)), name_(std::move(name)) {
+LibraryFacts::LibraryFacts(const Path& path, std::string name)
+    : path_(std::filesystem::absolute(path)), name_(std::move(name)) {
   const Bytes content = read_file(path);
   summary_text_ = in_context([&] { return name_; }, [&] { return read_summary(content); });
   arch_ = arch_of_elf(content.text()).value_or(kHostArch);
   try {
     summary_ = Json::parse(summary_text_);
     for (const Json& entry : summary_.at("entries")) {
-      entries_.push_back({text_of(entry.at("name")), describe_ports(entry.at("inputs")), describe_ports(entry.at("outputs")),
-                          static_cast<int32_t>(entry.at("inputs").size()), static_cast<int32_t>(entry.at("outputs").size())});
+      entries_.push_back({text_of(entry.at("name")), describe_ports(entry.at("inputs")),
+                          describe_ports(entry.at("outputs")), static_cast<int32_t>(entry.at("inputs").size()),
+                          static_cast<int32_t>(entry.at("outputs").size())});
     }
     descriptor_ = {KILN_ABI_VERSION,
                    static_cast<int32_t>(entries_.size()),

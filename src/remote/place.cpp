@@ -39,7 +39,9 @@ Place::Place(std::string name) : name_(std::move(name)) {
     kind_ = Kind::ssh;
     SshAddress::parse(name_);
   } else {
-    require(name_ == "local", "there is no place {} to run on; choose from 'local', 'qemu', 'qemu:CPU', 'ssh://[USER@]HOST[:PORT]'", quote(name_));
+    require(name_ == "local",
+            "there is no place {} to run on; choose from 'local', 'qemu', 'qemu:CPU', 'ssh://[USER@]HOST[:PORT]'",
+            quote(name_));
   }
 }
 

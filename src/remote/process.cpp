@@ -92,7 +92,8 @@ void Process::collect_messages() {
 
 void Process::forward_messages() {
   collect_messages();
-  for (const std::string& line : split(std::exchange(messages_, ""), "\r\n")) fmt::print(stderr, "{}\n", printable(line));
+  for (const std::string& line : split(std::exchange(messages_, ""), "\r\n"))
+    fmt::print(stderr, "{}\n", printable(line));
 }
 
 void Process::write(std::string_view bytes) {
@@ -153,7 +154,8 @@ void Process::abandon(const std::string& cause) {
 void Process::report_end() {
   const int status = finish();
   const std::vector<std::string> lines = split(messages_, "\r\n");
-  abandon(lines.empty() ? describe_end(status) : join(std::span(lines).last(std::min(lines.size(), kLastLines)), " ", printable));
+  abandon(lines.empty() ? describe_end(status)
+                        : join(std::span(lines).last(std::min(lines.size(), kLastLines)), " ", printable));
 }
 
 }  // namespace kiln

@@ -22,18 +22,22 @@ Emulator emulator_for(Arch arch) {
 
 Target target_of(const LibraryFacts& library) {
   const Json& target = library.summary().at("target");
-  const auto has = [&](std::string_view feature) { return std::ranges::count(target.at("features"), Json(feature)) > 0; };
+  const auto has = [&](std::string_view feature) {
+    return std::ranges::count(target.at("features"), Json(feature)) > 0;
+  };
   return make_target(library.arch(), target.at("name"), target.at("cpu"), has);
 }
 
 /// A root folder that has the architecture's C library, and the dynamic loader in it.
 std::optional<std::pair<std::string, std::string>> find_loader(Arch arch) {
   const char* chosen = secure_getenv("QEMU_LD_PREFIX");
-  const std::vector<std::string> roots = chosen != nullptr ? std::vector<std::string>{chosen} : std::vector<std::string>{emulator_for(arch).root, ""};
+  const std::vector<std::string> roots =
+      chosen != nullptr ? std::vector<std::string>{chosen} : std::vector<std::string>{emulator_for(arch).root, ""};
   for (const std::string& root : roots) {
     for (const std::string_view loader : loaders_of(arch)) {
       std::error_code absent;
-      if (std::filesystem::exists(root + std::string(loader), absent)) return std::pair(root, root + std::string(loader));
+      if (std::filesystem::exists(root + std::string(loader), absent))
+        return std::pair(root, root + std::string(loader));
     }
   }
   return std::nullopt;
@@ -42,7 +46,9 @@ std::optional<std::pair<std::string, std::string>> find_loader(Arch arch) {
 }  // namespace
 
 std::string nearest_qemu_cpu(const Target& target, Arch arch) {
-  const auto is_one_of = [&](std::initializer_list<std::string_view> models) { return std::ranges::count(models, target.cpu) > 0; };
+  const auto is_one_of = [&](std::initializer_list<std::string_view> models) {
+    return std::ranges::count(models, target.cpu) > 0;
+  };
   if (arch == Arch::arm) {
     if (is_one_of({"cortex-a8", "cortex-a9"})) return target.cpu;
     return target.core.in_order ? "cortex-a7" : "cortex-a15";
@@ -53,11 +59,12 @@ std::string nearest_qemu_cpu(const Target& target, Arch arch) {
   return target.core.in_order ? "cortex-a53" : "cortex-a72";
 }
 
-RunningRunner start_under_qemu(const LibraryFacts& library, const std::optional<Target>& cpu, const TemporaryDirectory& folder) {
+RunningRunner start_under_qemu(const LibraryFacts& library, const std::optional<Target>& cpu,
+                               const TemporaryDirectory& folder) {
   const Arch arch = library.arch();
   if (cpu && cpu->arch != arch && (arch != Arch::arm || cpu->arch != Arch::aarch64)) {
-    fail("{}: the library is for {}, and {} is {}; compile with --target {}", library.name(), name_of(arch), quote(cpu->name),
-         name_of(cpu->arch), printable(cpu->name));
+    fail("{}: the library is for {}, and {} is {}; compile with --target {}", library.name(), name_of(arch),
+         quote(cpu->name), name_of(cpu->arch), printable(cpu->name));
   }
   const Emulator emulator = emulator_for(arch);
   const auto absence = [&](std::string_view what) {

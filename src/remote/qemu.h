@@ -10,6 +10,7 @@ std::string nearest_qemu_cpu(const Target& target, Arch arch);
 
 /// Starts a runner on the library, on an emulated `cpu` or else on the library's own target. `folder` must
 /// last as long as the runner.
-RunningRunner start_under_qemu(const LibraryFacts& library, const std::optional<Target>& cpu, const TemporaryDirectory& folder);
+RunningRunner start_under_qemu(const LibraryFacts& library, const std::optional<Target>& cpu,
+                               const TemporaryDirectory& folder);
 
 }  // namespace kiln

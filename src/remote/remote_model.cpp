@@ -23,7 +23,9 @@ class Connection {
   /// Held from a request to the end of its answer.
   std::mutex mutex;
 
-  void send(const void* data, int64_t size) { process_->write({static_cast<const char*>(data), static_cast<size_t>(size)}); }
+  void send(const void* data, int64_t size) {
+    process_->write({static_cast<const char*>(data), static_cast<size_t>(size)});
+  }
   void send(std::span<const int64_t> numbers) { send(numbers.data(), static_cast<int64_t>(numbers.size_bytes())); }
 
   void request(RunnerCommand command, int64_t instance, int64_t number = 0, int64_t mode = 0) {
@@ -104,7 +106,8 @@ class RemoteWorker final : public Worker {
       if (buffer.shape != nullptr) std::ranges::copy(shape, buffer.shape);
       if (buffer.data == nullptr) continue;
       if (std::cmp_less(buffer.byte_size, elements.size())) {
-        outcome = {KILN_BAD_SHAPE, fmt::format("the output {} does not fit in its buffer; give a larger one", quote(port.name))};
+        outcome = {KILN_BAD_SHAPE,
+                   fmt::format("the output {} does not fit in its buffer; give a larger one", quote(port.name))};
       } else {
         std::copy_n(elements.data(), elements.size(), static_cast<std::byte*>(buffer.data));
       }
@@ -112,7 +115,8 @@ class RemoteWorker final : public Worker {
     return outcome;
   }
 
-  Outcome time(int entry, const kiln_buffer* inputs, const kiln_buffer* outputs, int runs, std::vector<Lap>& laps) override {
+  Outcome time(int entry, const kiln_buffer* inputs, const kiln_buffer* outputs, int runs,
+               std::vector<Lap>& laps) override {
     if (Outcome bad = check_buffers(entry, inputs, outputs); bad.status != KILN_OK) return bad;
     const std::scoped_lock lock(connection_.mutex);
     connection_.request(RunnerCommand::time, instance_, entry, runs);
@@ -143,7 +147,8 @@ class RemoteWorker final : public Worker {
   Outcome check_buffers(int entry, const kiln_buffer* inputs, const kiln_buffer* outputs) const {
     const auto are_whole = [](std::span<const kiln_port> ports, const kiln_buffer* buffers, bool may_be_kept) {
       for (size_t i = 0; i < ports.size(); ++i) {
-        if (buffers == nullptr || buffers[i].byte_size < 0 || (is_dynamic(ports[i]) && buffers[i].shape == nullptr)) return false;
+        if (buffers == nullptr || buffers[i].byte_size < 0 || (is_dynamic(ports[i]) && buffers[i].shape == nullptr))
+          return false;
         const bool needs_data = may_be_kept ? ports[i].byte_size > 0 : buffers[i].byte_size > 0;
         if (needs_data && buffers[i].data == nullptr) return false;
       }
@@ -195,7 +200,8 @@ class RemoteModel final : public LoadedModel {
     open_seconds_ = kNanosecond * static_cast<double>(connection_->number());
     if (const Bytes reason = connection_->block(); reason.size() > 0) fail_to_load(printable(reason.text()));
     connection_->process().if_it_ends(name() + (is_emulated_ ? ": the emulator has ended" : ": the connection is lost"),
-                                      is_emulated_ ? "check that there is memory for the model" : "check the board's network, power and free memory, and try again");
+                                      is_emulated_ ? "check that there is memory for the model"
+                                                   : "check the board's network, power and free memory, and try again");
   }
 
   const kiln_model& descriptor() const override { return library_->descriptor(); }

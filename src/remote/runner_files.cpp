@@ -16,12 +16,15 @@ std::array<std::string_view, 2> loaders_of(Arch arch) {
   return {"/lib/ld-linux-armhf.so.3", "/lib/ld-musl-armhf.so.1"};
 }
 
-std::string_view runner_flag(const LibraryFacts& library) { return has_variants(library.descriptor().summary) ? "variants" : ""; }
+std::string_view runner_flag(const LibraryFacts& library) {
+  return has_variants(library.descriptor().summary) ? "variants" : "";
+}
 
 std::optional<Path> bundled_shim(const LibraryFacts& library) {
   const Json partitions = library.summary().value("partitions", Json::object());
   Dl_info self{};
-  if (partitions.value("count", 0) == 0 || dladdr(reinterpret_cast<void*>(&bundled_shim), &self) == 0) return std::nullopt;
+  if (partitions.value("count", 0) == 0 || dladdr(reinterpret_cast<void*>(&bundled_shim), &self) == 0)
+    return std::nullopt;
   const Path shim = std::filesystem::absolute(self.dli_fname).parent_path() / name_of(library.arch()) /
                     find_backend(partitions.value("backend", "")).shim().file;
   std::error_code absent;

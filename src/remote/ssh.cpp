@@ -34,7 +34,8 @@ fi; echo kiln:have
 /// A user's configuration may hand these to a shell, as it does in ProxyCommand.
 bool is_plain(std::string_view word, std::string_view punctuation) {
   const auto is_allowed = [&](char c) {
-    return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || punctuation.find(c) != std::string_view::npos;
+    return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
+           punctuation.find(c) != std::string_view::npos;
   };
   return !word.empty() && word[0] != '-' && std::ranges::all_of(word, is_allowed);
 }
@@ -42,7 +43,8 @@ bool is_plain(std::string_view word, std::string_view punctuation) {
 std::vector<std::string> ssh_command(const SshAddress& address) {
   // A board that goes silent is given up after about 15 seconds.
   std::vector<std::string> command = {"ssh", "-T", "-x", "-a"};
-  for (const char* option : {"ConnectTimeout=15", "ServerAliveInterval=5", "ServerAliveCountMax=3", "ClearAllForwardings=yes", "RemoteCommand=none"})
+  for (const char* option : {"ConnectTimeout=15", "ServerAliveInterval=5", "ServerAliveCountMax=3",
+                             "ClearAllForwardings=yes", "RemoteCommand=none"})
     command.insert(command.end(), {"-o", option});
   if (!address.user.empty()) command.insert(command.end(), {"-l", address.user});
   if (!address.port.empty()) command.insert(command.end(), {"-p", address.port});
@@ -71,13 +73,15 @@ SshAddress SshAddress::parse(std::string_view text) {
   const bool is_bracketed = rest.starts_with('[') && rest.ends_with(']');
   address.host = is_bracketed ? rest.substr(1, rest.size() - 2) : rest;
   require(is_valid && is_plain(address.host, is_bracketed ? ".:%" : "._-"),
-          "{} is not an address; write ssh://[USER@]HOST[:PORT], with letters, digits, dots, hyphens and underscores", quote(text));
+          "{} is not an address; write ssh://[USER@]HOST[:PORT], with letters, digits, dots, hyphens and underscores",
+          quote(text));
   return address;
 }
 
 BoardShell::BoardShell(const SshAddress& address, std::string name)
     : name_(std::move(name)),
-      shell_(std::make_unique<Process>(ssh_command(address), "--on ssh:// needs ssh; on Debian, run: sudo apt-get install openssh-client")) {
+      shell_(std::make_unique<Process>(ssh_command(address),
+                                       "--on ssh:// needs ssh; on Debian, run: sudo apt-get install openssh-client")) {
   shell_->if_it_ends(name_ + ": cannot reach the board", fmt::format("check that `ssh {}` gives a shell", name_));
   probe();
   shell_->forward_messages();
@@ -94,10 +98,12 @@ void BoardShell::probe() {
   std::string header(kElfHeaderBytes, '\0');
   shell_->read(header.data(), header.size());
   for (std::string line; (line = shell_->read_line()) != "kiln:end";) {
-    if (const size_t colon = line.find(':'); colon != std::string::npos) files_[line.substr(0, colon)] += line.substr(colon + 1) + "\n";
+    if (const size_t colon = line.find(':'); colon != std::string::npos)
+      files_[line.substr(0, colon)] += line.substr(colon + 1) + "\n";
   }
   const std::optional<Arch> arch = arch_of_elf(header);
-  if (!arch) fail("{}: the board's system is of an architecture that has no kernels; use x86-64, AArch64 or ARMv7 Linux", name_);
+  if (!arch)
+    fail("{}: the board's system is of an architecture that has no kernels; use x86-64, AArch64 or ARMv7 Linux", name_);
   arch_ = *arch;
 }
 
@@ -105,7 +111,8 @@ std::string BoardShell::upload(std::string_view content, std::string_view file_n
   const std::string hash = fingerprint(content);
   shell_->if_it_ends(fmt::format("{}: cannot upload {} bytes", name_, content.size()),
                      "check the connection, and make room in the board's ~/.cache");
-  shell_->write(fmt::format(kUpload, fmt::arg("hash", hash), fmt::arg("name", file_name), fmt::arg("size", content.size())));
+  shell_->write(
+      fmt::format(kUpload, fmt::arg("hash", hash), fmt::arg("name", file_name), fmt::arg("size", content.size())));
   for (std::string answer; (answer = shell_->read_line()) != "kiln:have";) {
     if (answer != "kiln:send") shell_->abandon("it said " + quote(answer));
     shell_->write(content);
@@ -116,12 +123,15 @@ std::string BoardShell::upload(std::string_view content, std::string_view file_n
 RunningRunner BoardShell::start(const LibraryFacts& library) && {
   // A system may have the C library of a second architecture too.
   const auto loaders = loaders_of(library.arch());
-  const auto* loader = std::ranges::find_if(loaders, [&](std::string_view path) { return files_.contains(std::string(path)); });
-  const bool can_run = library.arch() == arch_ || (library.arch() != Arch::x86_64 && arch_ != Arch::x86_64 && loader != loaders.end());
-  require(can_run, "{}: the library is for {}, and the system on {} is {}; compile the model with --on {} and no --target",
+  const auto* loader =
+      std::ranges::find_if(loaders, [&](std::string_view path) { return files_.contains(std::string(path)); });
+  const bool can_run =
+      library.arch() == arch_ || (library.arch() != Arch::x86_64 && arch_ != Arch::x86_64 && loader != loaders.end());
+  require(can_run,
+          "{}: the library is for {}, and the system on {} is {}; compile the model with --on {} and no --target",
           library.name(), name_of(library.arch()), name_, name_of(arch_), name_);
-  require(loader != loaders.end(), "{}: the board has neither {} nor {}; install glibc or musl{}", name_, loaders[0], loaders[1],
-          arch_ == Arch::arm ? " for the hard-float ABI" : "");
+  require(loader != loaders.end(), "{}: the board has neither {} nor {}; install glibc or musl{}", name_, loaders[0],
+          loaders[1], arch_ == Arch::arm ? " for the hard-float ABI" : "");
 
   std::string command;
   if (const std::optional<Path> shim = bundled_shim(library)) {
@@ -132,7 +142,8 @@ RunningRunner BoardShell::start(const LibraryFacts& library) && {
   const std::string runner = upload(runner_for(library.arch()), "runner");
   const std::string model = upload(read_file(library.path()).text(), "model.so");
   shell_->if_it_ends(name_ + ": cannot start the runner", "check that the board's ~/.cache is not mounted noexec");
-  shell_->write(fmt::format("{}exec {} {}/runner {}/model.so {}\n", command, *loader, runner, model, runner_flag(library)));
+  shell_->write(
+      fmt::format("{}exec {} {}/runner {}/model.so {}\n", command, *loader, runner, model, runner_flag(library)));
   return {std::move(shell_), name_, false};
 }
 

@@ -8,7 +8,6 @@
 #include "support/stopwatch.h"
 #include "support/text.h"
 
-
 namespace kiln {
 namespace {
 
@@ -48,7 +47,9 @@ class Workload {
   void repeat(Instance& instance, const BenchOptions& options, const std::function<void(const Lap&)>& visit) const {
     const Stopwatch stopwatch;
     const int most = options.runs > 0 ? options.runs : kMostRuns;
-    const auto has_time = [&](int done) { return options.runs > 0 || done < kFewestRuns || stopwatch.seconds() < options.seconds; };
+    const auto has_time = [&](int done) {
+      return options.runs > 0 || done < kFewestRuns || stopwatch.seconds() < options.seconds;
+    };
     for (int done = 0, batch = 1; done < most && has_time(done);) {
       const std::vector<Lap> laps = time(instance, batch);
       std::ranges::for_each(laps, visit);
@@ -218,11 +219,13 @@ std::string format_benchmarks(const Json& reports) {
 
 std::string format_benchmarks_as_csv(const Json& reports) {
   const bool is_emulated = reports[0]["emulated"];
-  std::string text = fmt::format("model,{},runs,threads{}\n", join(kTimeColumns, ",", std::identity()), is_emulated ? ",emulated" : "");
+  std::string text = fmt::format("model,{},runs,threads{}\n", join(kTimeColumns, ",", std::identity()),
+                                 is_emulated ? ",emulated" : "");
   for (const Json& report : reports) {
     const auto time = [&](const char* column) { return fmt::format("{:.6g}", report[column].get<double>()); };
     text += fmt::format("{},{},{},{}{}\n", csv_field(printable(report["model"].get<std::string>())),
-                        join(kTimeColumns, ",", time), report["runs"].dump(), report["threads"].dump(), is_emulated ? ",true" : "");
+                        join(kTimeColumns, ",", time), report["runs"].dump(), report["threads"].dump(),
+                        is_emulated ? ",true" : "");
   }
   return text;
 }
@@ -241,7 +244,8 @@ std::string format_benchmark(const Json& report) {
   };
   if (report["flops"] == 0 || report["emulated"]) std::erase_if(rows, [](const Row& row) { return row[0] == "work"; });
   if (report["on"] != "local")
-    rows.push_back({"on", report["on"].get<std::string>() + (report["emulated"] ? fmt::format(", {}", kEmulationNote) : "")});
+    rows.push_back(
+        {"on", report["on"].get<std::string>() + (report["emulated"] ? fmt::format(", {}", kEmulationNote) : "")});
   const Json shapes = report.value("input_shapes", Json::object());
   for (const auto& [input, shape] : shapes.items())
     rows.push_back({"input", printable(input) + " " + to_string(shape.get<Ints>())});

@@ -60,11 +60,14 @@ std::string format_partitions(const Json& summary) {
   }
   std::vector<Row> rows;
   for (const auto& [kind, nodes] : kinds) {
-    rows.push_back({printable(kind.first), "node " + nodes[0] + (nodes.size() > 1 ? fmt::format(" and {} more", nodes.size() - 1) : ""), printable(kind.second)});
+    rows.push_back({printable(kind.first),
+                    "node " + nodes[0] + (nodes.size() > 1 ? fmt::format(" and {} more", nodes.size() - 1) : ""),
+                    printable(kind.second)});
   }
-  return fmt::format("\n{} for {}, with {}; {} left to Tensorkiln's kernels\n{}", counted(partitions["count"], "partition"),
-                     printable(partitions["backend"].get<std::string>()), counted(partitions["operators_offloaded"], "operator"),
-                     partitions["operators_left"].dump(), format_table(rows, "lll", "  "));
+  return fmt::format("\n{} for {}, with {}; {} left to Tensorkiln's kernels\n{}",
+                     counted(partitions["count"], "partition"), printable(partitions["backend"].get<std::string>()),
+                     counted(partitions["operators_offloaded"], "operator"), partitions["operators_left"].dump(),
+                     format_table(rows, "lll", "  "));
 }
 
 }  // namespace

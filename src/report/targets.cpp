@@ -12,7 +12,11 @@ Json describe_named(std::string_view name) {
   const Target target = codegen::resolve_target(name);
   Json features = Json::array();
   for (const Feature& feature : target.features) features.push_back(feature.name);
-  return {{"name", name}, {"arch", name_of(target.arch)}, {"cpu", target.cpu}, {"in_order", target.core.in_order}, {"features", features}};
+  return {{"name", name},
+          {"arch", name_of(target.arch)},
+          {"cpu", target.cpu},
+          {"in_order", target.core.in_order},
+          {"features", features}};
 }
 
 std::string words(const Json& list) { return join(list.get<std::vector<std::string>>(), " "); }
@@ -34,19 +38,24 @@ Json describe_targets(Place& place) {
   const DetectedCpu cpu = place.cpu();
   Json clusters = Json::array();
   for (const Cluster& cluster : cpu.clusters) {
-    clusters.push_back({{"name", cluster.name}, {"cores", cluster.cores}, {"megahertz", cluster.kilohertz / 1000},
-                        {"level1_bytes", cluster.caches.level1}, {"level2_bytes", cluster.caches.level2}});
+    clusters.push_back({{"name", cluster.name},
+                        {"cores", cluster.cores},
+                        {"megahertz", cluster.kilohertz / 1000},
+                        {"level1_bytes", cluster.caches.level1},
+                        {"level2_bytes", cluster.caches.level2}});
   }
   Json cpus = Json::array();
-  for (const char* level : {"x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64", "armv7"}) cpus.push_back(describe_named(level));
+  for (const char* level : {"x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64", "armv7"})
+    cpus.push_back(describe_named(level));
   for (const ArmCpu& known : arm_cpus()) cpus.push_back(describe_named(known.name));
   Json known_boards = Json::array();
   for (const Board& board : boards()) {
     known_boards.push_back(describe_named(board.name));
     known_boards.back()["description"] = board.description;
   }
-  const Json detected = {{"on", place.name()},         {"emulated", place.is_emulated()}, {"arch", name_of(cpu.arch)},
-                         {"clusters", clusters},       {"features", cpu.features},        {"target", codegen::target_name_for(cpu)}};
+  const Json detected = {{"on", place.name()},        {"emulated", place.is_emulated()},
+                         {"arch", name_of(cpu.arch)}, {"clusters", clusters},
+                         {"features", cpu.features},  {"target", codegen::target_name_for(cpu)}};
   return {{"detected", detected}, {"cpus", cpus}, {"boards", known_boards}};
 }
 
@@ -58,17 +67,22 @@ std::string format_targets(const Json& report) {
     const char* size = i == 0 ? "big cores" : i + 1 == clusters.size() ? "little cores" : "middle cores";
     facts.push_back({clusters.size() == 1 ? "cores" : size, format_cluster(clusters[i])});
   }
-  facts.push_back({"features", detected["features"].empty() ? "none that the kernels use" : words(detected["features"])});
+  facts.push_back(
+      {"features", detected["features"].empty() ? "none that the kernels use" : words(detected["features"])});
   facts.push_back({"--target", detected["target"]});
 
   std::vector<Row> cpus;
-  for (const Json& cpu : report["cpus"]) cpus.push_back({cpu["name"], cpu["arch"], cpu["in_order"] ? "in order" : "", words(cpu["features"])});
+  for (const Json& cpu : report["cpus"])
+    cpus.push_back({cpu["name"], cpu["arch"], cpu["in_order"] ? "in order" : "", words(cpu["features"])});
   std::vector<Row> known_boards;
-  for (const Json& board : report["boards"]) known_boards.push_back({board["name"], board["arch"], board["cpu"], board["description"]});
+  for (const Json& board : report["boards"])
+    known_boards.push_back({board["name"], board["arch"], board["cpu"], board["description"]});
   const std::string place = detected["on"] == "local" ? "this machine" : printable(detected["on"].get<std::string>());
-  return fmt::format("{}{}\n{}\nCPUs\n{}\nboards\n{}\nAdd {} to an Arm CPU or board for a 32-bit system. LLVM's other CPU names work too.\n",
-                     place, detected["emulated"] ? ", emulated" : "", format_table(facts, "ll", "  "), format_table(cpus, "llll", "  "),
-                     format_table(known_boards, "llll", "  "), kArmhfSuffix);
+  return fmt::format(
+      "{}{}\n{}\nCPUs\n{}\nboards\n{}\nAdd {} to an Arm CPU or board for a 32-bit system. LLVM's other CPU names work "
+      "too.\n",
+      place, detected["emulated"] ? ", emulated" : "", format_table(facts, "ll", "  "),
+      format_table(cpus, "llll", "  "), format_table(known_boards, "llll", "  "), kArmhfSuffix);
 }
 
 }  // namespace kiln

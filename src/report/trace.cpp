@@ -21,9 +21,11 @@ class Recorder {
     if (!view->empty()) {
       const auto [lowest, highest] = reach_of(*view);
       const int64_t size = size_of(view->dtype);
-      const Bytes elements = read((view->offset.constant() + lowest - written->offset.constant()) * size, (highest - lowest + 1) * size);
+      const Bytes elements =
+          read((view->offset.constant() + lowest - written->offset.constant()) * size, (highest - lowest + 1) * size);
       view->offset = -lowest;
-      copy_elements(elements.data(), *view, copy.element(0), {0, view->dtype, view->extents, dense_strides(view->extents)});
+      copy_elements(elements.data(), *view, copy.element(0),
+                    {0, view->dtype, view->extents, dense_strides(view->extents)});
     }
     results_.emplace_back(index, std::move(copy).finish());
   }
@@ -98,7 +100,8 @@ Trace trace_model(Compilation& compilation, const std::shared_ptr<const LoadedMo
   InstanceOptions options = with_threads(threads);
   options.observer = std::bind_front(&Recorder::record, &recorder);
   Instance instance(model, options);
-  require(instance.variant() == variant, "{}: this machine's cores choose different targets; verify one at a time", model->name());
+  require(instance.variant() == variant, "{}: this machine's cores choose different targets; verify one at a time",
+          model->name());
   const std::vector<Tensor> results = instance.run(inputs);
 
   Trace trace{recorder.layers(plan.sources), {}};

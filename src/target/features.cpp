@@ -74,7 +74,8 @@ std::optional<Arch> arch_of_elf(std::string_view header) {
   constexpr size_t kMachineAt = offsetof(Elf32_Ehdr, e_machine);
   if (!header.starts_with(ELFMAG) || header.size() < kMachineAt + 2) return std::nullopt;
   for (const Arch arch : kArchs) {
-    const bool matches = static_cast<uint8_t>(header[kMachineAt]) == elf_machine_of(arch) && header[kMachineAt + 1] == 0;
+    const bool matches =
+        static_cast<uint8_t>(header[kMachineAt]) == elf_machine_of(arch) && header[kMachineAt + 1] == 0;
     if (matches && header[EI_CLASS] == (arch == Arch::arm ? ELFCLASS32 : ELFCLASS64)) return arch;
   }
   return std::nullopt;

@@ -29,9 +29,9 @@ std::string_view plainest_cpu(Arch arch);
 
 /// An optional extension, and how a running program finds out whether it has it.
 struct Feature {
-  std::string_view name;  ///< As LLVM spells it.
+  std::string_view name;        ///< As LLVM spells it.
   std::string_view linux_name;  ///< As /proc/cpuinfo does.
-  uint32_t leaf;          ///< x86: the CPUID leaf. Arm: the key for getauxval.
+  uint32_t leaf;                ///< x86: the CPUID leaf. Arm: the key for getauxval.
   uint32_t subleaf;
   uint32_t word;  ///< x86: 0 to 3 for EAX, EBX, ECX, EDX.
   uint32_t bit;

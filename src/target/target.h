@@ -25,8 +25,8 @@ struct VectorUnit {
   bool bfloat16_dot = false;  ///< One instruction sums two products of bfloat16 into each float32 lane.
   bool matrix_unit = false;   ///< AMX, which does the same for 16 vectors and 16 steps at once.
 
-  bool byte_matrix = false;   ///< One instruction multiplies two pixels of eight bytes by two channels.
-  bool half_floats = false;   ///< Multiply-adds of float16, in twice the lanes.
+  bool byte_matrix = false;  ///< One instruction multiplies two pixels of eight bytes by two channels.
+  bool half_floats = false;  ///< Multiply-adds of float16, in twice the lanes.
 
   int lanes() const { return bytes / 4; }
 };
@@ -37,7 +37,12 @@ constexpr VectorUnit kAvx2{.name = "avx2", .bytes = 32, .registers = 16};
 constexpr VectorUnit kAvx512{.name = "avx512", .bytes = 64, .registers = 32, .masked_memory = true};
 constexpr VectorUnit kNeon{.name = "neon", .bytes = 16, .registers = 32, .multiply_by_lane = true, .word_group = 1};
 /// Its multiply-add by a lane rounds twice.
-constexpr VectorUnit kNeon32{.name = "neon", .bytes = 16, .registers = 16, .fused_multiply_add = false, .multiply_by_lane = true, .word_group = 1};
+constexpr VectorUnit kNeon32{.name = "neon",
+                             .bytes = 16,
+                             .registers = 16,
+                             .fused_multiply_add = false,
+                             .multiply_by_lane = true,
+                             .word_group = 1};
 
 constexpr int64_t kCacheLine = 64;
 
@@ -70,8 +75,6 @@ struct Target {
 
 /// The target for a CPU with the features that `cpu_has` accepts, and caches typical of its kind.
 Target make_target(Arch arch, std::string name, std::string cpu, const std::function<bool(std::string_view)>& cpu_has);
-
-
 
 /// Everything about a target that can change generated code.
 std::string to_string(const Target& target);

@@ -35,7 +35,8 @@ SystemFiles system_with(const std::vector<Cores>& kinds) {
       const std::string folder = fmt::format("/sys/devices/system/cpu/cpu{}/", number);
       if (kind.kilohertz != 0) files[folder + "cpufreq/cpuinfo_max_freq"] = fmt::format("{}\n", kind.kilohertz);
       if (kind.level2 == nullptr) continue;
-      const std::array<std::array<const char*, 3>, 3> caches = {{{"1", "Data", "32K"}, {"1", "Instruction", "48K"}, {"2", "Unified", kind.level2}}};
+      const std::array<std::array<const char*, 3>, 3> caches = {
+          {{"1", "Data", "32K"}, {"1", "Instruction", "48K"}, {"2", "Unified", kind.level2}}};
       for (size_t index = 0; index < caches.size(); ++index) {
         for (size_t field = 0; const char* name : {"level", "type", "size"})
           files[fmt::format("{}cache/index{}/{}", folder, index, name)] = fmt::format("{}\n", caches[index][field++]);
@@ -59,7 +60,9 @@ TEST(Detection, NamesEachBoardsTarget) {
       {Arch::aarch64, {{2, "0xd40", graviton3.c_str()}}, "neoverse-v1"},
       {Arch::aarch64, {{48, "0x0a1", kArmv8, 0, nullptr, "0x43"}}, "thunderxt88"},
       // A kernel too old to know of the core's features, and a core that nothing here knows.
-      {Arch::aarch64, {{4, "0x803", kArmv8, 0, nullptr, "0x51"}, {4, "0x802", kArmv8, 0, nullptr, "0x51"}}, "cortex-a75-dotprod-fullfp16"},
+      {Arch::aarch64,
+       {{4, "0x803", kArmv8, 0, nullptr, "0x51"}, {4, "0x802", kArmv8, 0, nullptr, "0x51"}},
+       "cortex-a75-dotprod-fullfp16"},
       {Arch::aarch64, {{8, "0xfff", kArmv82}}, "aarch64+dotprod+fullfp16"},
   };
   for (const auto& [arch, cores, name] : boards) {
@@ -69,7 +72,9 @@ TEST(Detection, NamesEachBoardsTarget) {
 }
 
 TEST(Detection, PutsBigCoresFirst) {
-  const DetectedCpu cpu = detect(Arch::aarch64, system_with({{4, "0xd05", kArmv82, 1800000, "128K"}, {2, "0xd0b", kArmv82, 2256000, "512K"}, {2, "0xd0b", kArmv82, 2304000, "512K"}}));
+  const DetectedCpu cpu = detect(Arch::aarch64, system_with({{4, "0xd05", kArmv82, 1800000, "128K"},
+                                                             {2, "0xd0b", kArmv82, 2256000, "512K"},
+                                                             {2, "0xd0b", kArmv82, 2304000, "512K"}}));
   ASSERT_EQ(cpu.clusters.size(), 2);
   EXPECT_EQ(cpu.clusters[0].cpu, "cortex-a76");
   EXPECT_THAT(cpu.clusters[0].cores, ElementsAre(4, 5, 6, 7));
@@ -89,15 +94,20 @@ TEST(Detection, NeedsNoSys) {
 }
 
 TEST(Detection, KeepsToWhatAllCoresHave) {
-  EXPECT_EQ(target_name_for(detect(Arch::aarch64, system_with({{4, "0xd03", kArmv8}, {4, "0xd0b", kArmv82}}))), "cortex-a76-dotprod-fullfp16");
+  EXPECT_EQ(target_name_for(detect(Arch::aarch64, system_with({{4, "0xd03", kArmv8}, {4, "0xd0b", kArmv82}}))),
+            "cortex-a76-dotprod-fullfp16");
 }
 
 TEST(Detection, ReadsOldKernelsAndX86) {
-  const DetectedCpu old = detect(Arch::arm, {{"/proc/cpuinfo", fmt::format("Processor\t: ARMv7 Processor rev 5 (v7l)\nprocessor\t: 0\n\nprocessor\t: 1\n\n"
-                                                "Features\t: {}\nCPU implementer\t: 0x41\nCPU part\t: 0xc07\n", kArmv7)}});
+  const DetectedCpu old = detect(
+      Arch::arm,
+      {{"/proc/cpuinfo", fmt::format("Processor\t: ARMv7 Processor rev 5 (v7l)\nprocessor\t: 0\n\nprocessor\t: 1\n\n"
+                                     "Features\t: {}\nCPU implementer\t: 0x41\nCPU part\t: 0xc07\n",
+                                     kArmv7)}});
   EXPECT_THAT(old.clusters.at(0).cores, ElementsAre(0, 1));
   EXPECT_EQ(target_name_for(old), "cortex-a7");
-  const char* x86 = "processor\t: 0\nmodel name\t: Some CPU\nflags\t\t: sse2 pni ssse3 fma sse4_1 sse4_2 avx f16c avx2 avx_vnni\n";
+  const char* x86 =
+      "processor\t: 0\nmodel name\t: Some CPU\nflags\t\t: sse2 pni ssse3 fma sse4_1 sse4_2 avx f16c avx2 avx_vnni\n";
   EXPECT_EQ(target_name_for(detect(Arch::x86_64, {{"/proc/cpuinfo", x86}})), "x86-64-v3+avxvnni");
 }
 

@@ -16,10 +16,15 @@ class Simple final : public Backend {
   codegen::Shim shim() const override { return {.product = "Simple"}; }
   void require_target(const Target& /*target*/) const override {}
   std::optional<Pattern> match(const Scene& /*scene*/, const Node& last) const override {
-    return last.op == Op::neg || last.op == Op::add ? std::optional(Pattern{&last, {&last}, last.inputs}) : std::nullopt;
+    return last.op == Op::neg || last.op == Op::add ? std::optional(Pattern{&last, {&last}, last.inputs})
+                                                    : std::nullopt;
   }
-  std::string why_left(const Scene& /*scene*/, const Node& node) const override { return node.op == Op::exp ? "too steep" : ""; }
-  Bytes describe(const Scene& /*scene*/, const Partition& /*partition*/) const override { return Bytes::copy_of("x", 1); }
+  std::string why_left(const Scene& /*scene*/, const Node& node) const override {
+    return node.op == Op::exp ? "too steep" : "";
+  }
+  Bytes describe(const Scene& /*scene*/, const Partition& /*partition*/) const override {
+    return Bytes::copy_of("x", 1);
+  }
 };
 
 struct Cut {
@@ -48,7 +53,8 @@ TEST(Partitions, NeverWaitForThemselves) {
   const Cut cut(c);
   EXPECT_THAT(cut.ops, ElementsAre(Op::offload, Op::exp, Op::offload, Op::abs));
   EXPECT_THAT(cut.account.partitions, ElementsAre(Provenance{0, 2}, Provenance{3}));
-  EXPECT_THAT(cut.account.left, ElementsAre(std::pair(1, "too steep"), std::pair(4, "Simple does not take this operator")));
+  EXPECT_THAT(cut.account.left,
+              ElementsAre(std::pair(1, "too steep"), std::pair(4, "Simple does not take this operator")));
 }
 
 TEST(Partitions, ReachPastOwnNodesThatDoNotNeedThem) {

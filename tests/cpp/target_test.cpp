@@ -37,11 +37,14 @@ TEST(Targets, BoardsAndTvmsStrings) {
       {"jetson-orin", "aarch64 cortex-a78ae neon [dotprod,fullfp16]"},
       {"graviton3", "aarch64 neoverse-v1 neon [dotprod,i8mm,fullfp16]"},
       {"llvm -device=arm_cpu -mcpu=cortex-a72 -mtriple=aarch64-linux-gnu -mattr=+neon", "aarch64 cortex-a72 neon []"},
-      {"llvm -device=arm_cpu -mcpu=thunderxt88 -mtriple=aarch64-unknown-linux-gnu -mattr=+neon,+crc,+lse", "aarch64 thunderxt88 neon []"},
+      {"llvm -device=arm_cpu -mcpu=thunderxt88 -mtriple=aarch64-unknown-linux-gnu -mattr=+neon,+crc,+lse",
+       "aarch64 thunderxt88 neon []"},
       {"llvm -mcpu=cortex-a7 -mtriple=armv7a-linux-gnueabihf -mattr=+neon,+vfp4", "armv7 cortex-a7 neon [neon]"},
-      {"llvm -keys=arm_cpu,cpu -model=bcm2837 -target=armv7l-linux-gnueabihf -mcpu=cortex-a53", "armv7 cortex-a53 neon [neon]"},
+      {"llvm -keys=arm_cpu,cpu -model=bcm2837 -target=armv7l-linux-gnueabihf -mcpu=cortex-a53",
+       "armv7 cortex-a53 neon [neon]"},
       {"llvm  -mcpu= -mtriple=aarch64-linux-gnu -mattr=", "aarch64 generic neon []"},
-      {"llvm -mtriple=aarch64-linux-gnu -mattr=+v8.2a,+fullfp16,+dotprod,+vfp4", "aarch64 generic neon [dotprod,fullfp16]"},
+      {"llvm -mtriple=aarch64-linux-gnu -mattr=+v8.2a,+fullfp16,+dotprod,+vfp4",
+       "aarch64 generic neon [dotprod,fullfp16]"},
       {"llvm -mcpu=native -mtriple=armv7a-linux-gnueabihf", "armv7 generic neon [neon]"},
   };
   for (const auto& [name, facts] : expected) {

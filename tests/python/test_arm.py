@@ -29,7 +29,10 @@ def test_integers_equal_litert(m, target, scheme):
     assert_close(emulate(content, m.feeds, target=target), litert(content, m.feeds))
 
 
-@pytest.mark.parametrize(("target", "cpu"), [("rpi2", "cortex-a7"), ("rpi4-armhf", "cortex-a15"), ("rk3588", "cortex-a76"), ("graviton4", "max")])
+@pytest.mark.parametrize(
+    ("target", "cpu"),
+    [("rpi2", "cortex-a7"), ("rpi4-armhf", "cortex-a15"), ("rk3588", "cortex-a76"), ("graviton4", "max")],
+)
 def test_every_verb_runs_on_the_nearest_cpu(network, target, cpu):
     report = json.loads(kiln("verify", "model.tflite", "--target", target, "--on", "qemu", "--threads", 2, "--json"))
     assert (report["on"], report["matches"]) == (f"qemu:{cpu}", True)
@@ -78,12 +81,24 @@ def test_a_newer_cores_library_is_refused_by_name(network):
     assert "lacks dotprod" in kiln("bench", "model.tflite", "--target", "graviton3,rpi5", "--on", "qemu:rpi4", status=2)
 
 
-@pytest.mark.parametrize(("cpu", "chosen"), [("rpi3", "cortex-a53"), ("rpi4", "cortex-a72"), ("cortex-a57", "cortex-a72"), ("graviton2", "rpi5"), ("graviton3", "graviton3")])
+@pytest.mark.parametrize(
+    ("cpu", "chosen"),
+    [
+        ("rpi3", "cortex-a53"),
+        ("rpi4", "cortex-a72"),
+        ("cortex-a57", "cortex-a72"),
+        ("graviton2", "rpi5"),
+        ("graviton3", "graviton3"),
+    ],
+)
 def test_several_targets_in_one_library(network, m, cpu, chosen):
     content = m.build(*add_convs(m, Scheme("int8", "int8")))
     Path("model.tflite").write_bytes(content)
     flags = ["--target", "cortex-a72,cortex-a53,graviton3,rpi5", "--on", f"qemu:{cpu}"]
-    assert json.loads(kiln("bench", "model.tflite", *flags, "--runs", 1, "--profile", "--json"))["target"]["name"] == chosen
+    assert (
+        json.loads(kiln("bench", "model.tflite", *flags, "--runs", 1, "--profile", "--json"))["target"]["name"]
+        == chosen
+    )
     assert "matches" in kiln("verify", "model.tflite", *flags)
     assert_close(emulate(content, m.feeds, on=flags[3], target=flags[1]), litert(content, m.feeds))
 
@@ -92,7 +107,11 @@ def test_several_targets_in_one_library(network, m, cpu, chosen):
 def test_targets_share_the_weights_that_they_pack_alike(network):
     alone = tk.compile("model.tflite", target="x86-64").summary
     library = tk.compile("model.tflite", target="x86-64,x86-64-v2,x86-64-v4,-avx512f")
-    assert [variant["target"]["name"] for variant in library.summary["variants"]] == ["x86-64", "x86-64-v2", "x86-64-v4,-avx512f"]
+    assert [variant["target"]["name"] for variant in library.summary["variants"]] == [
+        "x86-64",
+        "x86-64-v2",
+        "x86-64-v4,-avx512f",
+    ]
     assert_close(tk.Session(library).run(network.feeds).values(), litert(network.build(), network.feeds))
     assert tk.compile("model.tflite", target="x86-64,x86-64-v2").summary["weight_bytes"] <= alone["weight_bytes"]
 
@@ -110,7 +129,9 @@ def test_targets_share_the_weights_that_they_pack_alike(network):
 )
 def test_float16_keeps_long_sums_close(target, op, shapes, keywords):
     random = np.random.default_rng(0)
-    model, feeds = single_node(op, [random.uniform(-0.5, 1, shape).astype(np.float32) for shape in shapes], constants=[1], **keywords)
+    model, feeds = single_node(
+        op, [random.uniform(-0.5, 1, shape).astype(np.float32) for shape in shapes], constants=[1], **keywords
+    )
     (got,), (expected,) = emulate(model, feeds, target=target, precision="float16"), run_onnxruntime(model, feeds)
     assert 1e-5 < abs(got - expected).max() / abs(expected).max() < 5e-3
 
@@ -144,7 +165,9 @@ def test_an_archive_links_into_a_program(network, target, triple):
         "  model_run(it, x, y) || !fwrite(y, sizeof y, 1, stdout); }\n"
     )
     subprocess.run(["clang-22", f"--target={triple}", "-fuse-ld=lld-22", "-static", "main.c", "model.a"], check=True)
-    ran = subprocess.run([f"qemu-{triple.split('-')[0]}", "a.out"], input=network.feeds[0].tobytes(), capture_output=True, check=True)
+    ran = subprocess.run(
+        [f"qemu-{triple.split('-')[0]}", "a.out"], input=network.feeds[0].tobytes(), capture_output=True, check=True
+    )
     assert_close([np.frombuffer(ran.stdout, np.float32).reshape(1, 4)], litert(network.build(), network.feeds))
 
 

@@ -45,14 +45,23 @@ def layer(m, dtype, name, table, shape, weight_shape, axis=0):
 @pytest.mark.parametrize("dtype", ["float32", "uint8", "int8"])
 def test_convolutions_and_dense_layers(m, dtype):
     outputs = []
-    windows = [(SAME, (3, 3), (1, 1), (1, 1)), (SAME, (5, 5), (2, 2), (1, 1)), (VALID, (3, 3), (1, 1), (2, 2)), (SAME, (3, 3), (2, 2), (1, 1))]
-    for i, (padding, size, strides, dilations) in enumerate([*windows, (SAME, (1, 1), (1, 1), (1, 1)), (VALID, (2, 4), (1, 3), (2, 1))]):
+    windows = [
+        (SAME, (3, 3), (1, 1), (1, 1)),
+        (SAME, (5, 5), (2, 2), (1, 1)),
+        (VALID, (3, 3), (1, 1), (2, 2)),
+        (SAME, (3, 3), (2, 2), (1, 1)),
+    ]
+    for i, (padding, size, strides, dilations) in enumerate(
+        [*windows, (SAME, (1, 1), (1, 1), (1, 1)), (VALID, (2, 4), (1, 3), (2, 1))]
+    ):
         table = window_options("Conv2D", padding, strides, dilations, fusedActivationFunction=i % 4)
         outputs.append(layer(m, dtype, "CONV_2D", table, (1, 10, 13, 3 + 7 * i), (5 + 6 * i, *size, 3 + 7 * i)))
     for i, (padding, size, strides, dilations) in enumerate([*windows, windows[0]]):
         table = window_options("DepthwiseConv2D", padding, strides, dilations, fusedActivationFunction=i % 4)
         table.depthMultiplier = 2 if i == 4 else 1
-        outputs.append(layer(m, dtype, "DEPTHWISE_CONV_2D", table, (1, 10, 13, 19), (1, *size, 19 * table.depthMultiplier), 3))
+        outputs.append(
+            layer(m, dtype, "DEPTHWISE_CONV_2D", table, (1, 10, 13, 19), (1, *size, 19 * table.depthMultiplier), 3)
+        )
     for rows in (1, 5):
         table = options("FullyConnected", fusedActivationFunction=Activation.RELU * (rows > 1))
         outputs.append(layer(m, dtype, "FULLY_CONNECTED", table, (rows, 33), (18, 33)))
@@ -88,7 +97,14 @@ def test_each_operator_that_is_left_says_why(m):
         "not constant": conv((1, 5, 5, 4), m.input(m.floats(4, 3, 3, 4))),
         "3 by 3 or 5 by 5": conv((1, 5, 5, 4), m.floats(1, 3, 1, 4), "DEPTHWISE_CONV_2D"),
         "both 1 or both 2": conv((1, 5, 5, 4), m.floats(1, 3, 3, 4), "DEPTHWISE_CONV_2D", (1, 2)),
-        "per channel": add_layer(m, Scheme("int8", "int8", per_channel=True), "CONV_2D", window_options("Conv2D", SAME, (1, 1)), (1, 5, 5, 4), (4, 3, 3, 4)),
+        "per channel": add_layer(
+            m,
+            Scheme("int8", "int8", per_channel=True),
+            "CONV_2D",
+            window_options("Conv2D", SAME, (1, 1)),
+            (1, 5, 5, 4),
+            (4, 3, 3, 4),
+        ),
         "does not take this operator": m.op("TANH", [m.input(m.floats(3))]),
     }
     content = m.build(*outputs.values())
@@ -126,7 +142,9 @@ def test_mobilenet_v1(name):
     (port,) = library.inputs
     feeds = [np.random.default_rng(0).uniform(0, 1 if port.dtype == np.float32 else 255, port.shape).astype(port.dtype)]
     (got,), (expected,) = tk.Session(library, on="qemu").run(feeds).values(), litert(path.read_bytes(), feeds)
-    np.testing.assert_allclose(got.astype(float), expected, rtol=0, atol=1e-4 * expected.max() if "float" in name else 8)
+    np.testing.assert_allclose(
+        got.astype(float), expected, rtol=0, atol=1e-4 * expected.max() if "float" in name else 8
+    )
 
 
 def test_the_zoos_mobilenet_is_counted():
@@ -148,7 +166,16 @@ def test_create_says_what_is_absent(network, tmp_path):
 
     assert "libkiln_acl.so is absent; put it beside the library" in message()
     # A shim beside the library, built for a version that is not there.
-    link = ["clang-22", "--target=aarch64-linux-gnu", "-fuse-ld=lld-22", "-shared", "-nostdlib", "-xc", "/dev/null", "-xnone"]
+    link = [
+        "clang-22",
+        "--target=aarch64-linux-gnu",
+        "-fuse-ld=lld-22",
+        "-shared",
+        "-nostdlib",
+        "-xc",
+        "/dev/null",
+        "-xnone",
+    ]
     subprocess.run([*link, "-Wl,-soname,libarm_compute.so.1", "-o", "gone.so"], check=True)
     subprocess.run([*link, "gone.so", "-o", "libkiln_acl.so"], check=True)
     assert "Compute Library is absent" in message()

@@ -53,11 +53,13 @@ def test_a_session_and_a_file_with_an_awkward_name(network, board):
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="uses this machine's musl")
 def test_the_runner_and_the_library_load_on_musl(network, board):
-    
+
     kiln("run", "model.tflite", "--on", board.url, "--input", "image.npy")
     paths = {path.name: path for path in board.files()}
     create = np.int64([0, 0, 2, 0]).tobytes()
-    ran = subprocess.run(["/lib/ld-musl-x86_64.so.1", paths["runner"], paths["model.so"]], input=create, capture_output=True, check=True)
+    ran = subprocess.run(
+        ["/lib/ld-musl-x86_64.so.1", paths["runner"], paths["model.so"]], input=create, capture_output=True, check=True
+    )
     _, _, load_error_size, status, _, instance, *_ = np.frombuffer(ran.stdout, np.int64)
     assert (load_error_size, status) == (0, 0)
     assert instance != 0
@@ -90,7 +92,10 @@ def test_an_unreachable_board(network, board):
 
 @pytest.mark.parametrize(
     ("upload", "cause"),
-    [(f'{HEAD} -c 100; exec {HEAD} -c "$2" >/dev/full', "No space left on device"), (f"{HEAD} -c 100", "exit status 1")],
+    [
+        (f'{HEAD} -c 100; exec {HEAD} -c "$2" >/dev/full', "No space left on device"),
+        (f"{HEAD} -c 100", "exit status 1"),
+    ],
     ids=["full", "cut short"],
 )
 def test_half_an_upload_is_not_kept(network, board, upload, cause):
@@ -124,6 +129,8 @@ def test_a_connection_that_fails_during_a_run(network, board, blow):
         subprocess.run(["sh", "-c", f"kill -9 {runner} {server}"], capture_output=True, check=False)
 
 
-@pytest.mark.parametrize("address", ["", "-oProxyCommand=x", "a b", "pi;ls", "$(x)@pi", "pi:0", "pi:22x", "pi/path", "@pi", "[::1"])
+@pytest.mark.parametrize(
+    "address", ["", "-oProxyCommand=x", "a b", "pi;ls", "$(x)@pi", "pi:0", "pi:22x", "pi/path", "@pi", "[::1"]
+)
 def test_odd_addresses_are_refused_before_ssh_sees_them(tmp_path, address):
     assert "is not an address" in kiln("targets", "--on", f"ssh://{address}", status=2, env={"PATH": str(tmp_path)})

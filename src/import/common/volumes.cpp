@@ -168,7 +168,8 @@ Value pool(Builder& b, Op kind, Value x, const WindowAttrs& window) {
 }
 
 Value convolve_volume(Builder& b, Value volume, Value filter, const VolumeWindow& window) {
-  return convolve(b, volume, filter, spell_out(b, window, to_extents(spatial_size(b, filter)), spatial_size(b, volume)));
+  return convolve(b, volume, filter,
+                  spell_out(b, window, to_extents(spatial_size(b, filter)), spatial_size(b, volume)));
 }
 
 Value convolve_volume_transposed(Builder& b, Value volume, Value filter, const VolumeWindow& window,

@@ -14,8 +14,15 @@ std::vector<Lowering> sorted_rows() {
   const std::vector<Lowerings> families = {
       constant_lowerings(),
       // Elements, shapes and indices.
-      activation_lowerings(), arithmetic_lowerings(), indexing_lowerings(),  logic_lowerings(), loss_lowerings(),
-      matrix_lowerings(),     movement_lowerings(),   reduction_lowerings(), shape_lowerings(),
+      activation_lowerings(),
+      arithmetic_lowerings(),
+      indexing_lowerings(),
+      logic_lowerings(),
+      loss_lowerings(),
+      matrix_lowerings(),
+      movement_lowerings(),
+      reduction_lowerings(),
+      shape_lowerings(),
 
       // Layers.
       attention_lowerings(),

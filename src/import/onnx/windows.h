@@ -1,5 +1,5 @@
-// Convolutions and pools in ONNX's layout, [batch, channels, spatial axes...]. The lists of a `WindowAttrs` here have an
-// entry for each spatial axis. An integer convolution takes its zero points from the window, and gives int32.
+// Convolutions and pools in ONNX's layout, [batch, channels, spatial axes...]. The lists of a `WindowAttrs` here have
+// an entry for each spatial axis. An integer convolution takes its zero points from the window, and gives int32.
 #pragma once
 
 #include "import/onnx/operation.h"

@@ -30,8 +30,9 @@ class DescriptionWriter {
   Bytes finish() const {
     const Header header{kFormatVersion, static_cast<int32_t>(tensors_.size()), static_cast<int32_t>(layers_.size())};
     std::vector<std::byte> bytes;
-    for (const std::span<const std::byte> part : {std::as_bytes(std::span(&header, 1)).subspan(0), std::as_bytes(std::span(tensors_)),
-                                                  std::as_bytes(std::span(layers_)), std::as_bytes(std::span(constants_))})
+    for (const std::span<const std::byte> part :
+         {std::as_bytes(std::span(&header, 1)).subspan(0), std::as_bytes(std::span(tensors_)),
+          std::as_bytes(std::span(layers_)), std::as_bytes(std::span(constants_))})
       bytes.insert(bytes.end(), part.begin(), part.end());
     return Bytes(std::move(bytes));
   }
@@ -40,13 +41,20 @@ class DescriptionWriter {
   int32_t tensor_for(Value value) {
     if (const auto known = numbers_.find(value); known != numbers_.end()) return known->second;
     const auto operand = std::ranges::find(operands_, value);
-    return numbers_[value] = declare(graph_.type(value), operand != operands_.end() ? static_cast<int32_t>(operand - operands_.begin()) : kNone, kNone);
+    return numbers_[value] =
+               declare(graph_.type(value),
+                       operand != operands_.end() ? static_cast<int32_t>(operand - operands_.begin()) : kNone, kNone);
   }
 
   int32_t declare(const Type& type, int32_t operand, int64_t constant) {
-    constexpr std::pair<DType, Element> kElements[] = {
-        {DType::f32, Element::float32}, {DType::u8, Element::uint8}, {DType::i8, Element::int8}, {DType::i32, Element::int32}};
-    TensorRecord record{constant, operand, std::ranges::find(kElements, type.dtype, &std::pair<DType, Element>::first)->second, {1, 1, 1, 1}};
+    constexpr std::pair<DType, Element> kElements[] = {{DType::f32, Element::float32},
+                                                       {DType::u8, Element::uint8},
+                                                       {DType::i8, Element::int8},
+                                                       {DType::i32, Element::int32}};
+    TensorRecord record{constant,
+                        operand,
+                        std::ranges::find(kElements, type.dtype, &std::pair<DType, Element>::first)->second,
+                        {1, 1, 1, 1}};
     std::ranges::copy_backward(type.extents(), std::end(record.extents));
     tensors_.push_back(record);
     return static_cast<int32_t>(tensors_.size() - 1);
@@ -63,10 +71,13 @@ class DescriptionWriter {
 class ComputeLibrary final : public Backend {
  public:
   std::string_view name() const override { return "acl"; }
-  codegen::Shim shim() const override { return {"libkiln_acl.so", "libarm_compute", "Compute Library", "libarm-compute20"}; }
+  codegen::Shim shim() const override {
+    return {"libkiln_acl.so", "libarm_compute", "Compute Library", "libarm-compute20"};
+  }
 
   void require_target(const Target& target) const override {
-    require(target.arch != Arch::x86_64, "Compute Library runs on Arm, and the target {} is x86; add a --target such as rpi4", quote(target.name));
+    require(target.arch != Arch::x86_64,
+            "Compute Library runs on Arm, and the target {} is x86; add a --target such as rpi4", quote(target.name));
   }
 
   std::optional<Pattern> match(const Scene& scene, const Node& last) const override {
@@ -78,7 +89,8 @@ class ComputeLibrary final : public Backend {
 
   Bytes describe(const Scene& scene, const Partition& partition) const override {
     DescriptionWriter writer(scene.graph, partition);
-    for (const Pattern& pattern : partition.patterns) writer.add(*match_layer(scene, *pattern.last, /*with_constants=*/true));
+    for (const Pattern& pattern : partition.patterns)
+      writer.add(*match_layer(scene, *pattern.last, /*with_constants=*/true));
     return writer.finish();
   }
 };

@@ -23,7 +23,9 @@ class Tracer {
   }
 
  private:
-  std::optional<double> number(const Node& node, size_t operand) const { return uniform_constant(graph_, node.inputs[operand]); }
+  std::optional<double> number(const Node& node, size_t operand) const {
+    return uniform_constant(graph_, node.inputs[operand]);
+  }
 
   bool multiply(std::optional<double> factor) {
     if (!factor || !(*factor > 0) || std::isinf(*factor)) return false;
@@ -46,7 +48,8 @@ class Tracer {
       case Op::mul: return multiply(number(node, 1));
       case Op::div: return is_real && number(node, 1) && multiply(1 / *number(node, 1));
       case Op::shift_left: return number(node, 1) && multiply(std::exp2(*number(node, 1)));
-      case Op::rescale: return number(node, 1) && number(node, 2) && multiply(*number(node, 1) * std::exp2(*number(node, 2) - 31));
+      case Op::rescale:
+        return number(node, 1) && number(node, 2) && multiply(*number(node, 1) * std::exp2(*number(node, 2) - 31));
       default: return false;
     }
   }
@@ -62,7 +65,8 @@ class Tracer {
     const Node* sign = nudge != nullptr ? graph_.producer(nudge->inputs[0], Op::less) : nullptr;
     const bool rounds = sign != nullptr && sign->inputs[0] == node.inputs[0] && number(*sign, 1) == 0 &&
                         scene_.uses[nudge->output().id] == 1 && scene_.uses[sign->output().id] == 1 &&
-                        std::abs(number(*nudge, 1).value_or(0) + 0.5) <= 0.25 && number(*nudge, 2) == -*number(*nudge, 1);
+                        std::abs(number(*nudge, 1).value_or(0) + 0.5) <= 0.25 &&
+                        number(*nudge, 2) == -*number(*nudge, 1);
     if (!rounds) return false;
     chain_.nodes.insert(chain_.nodes.end(), {nudge, sign});
     readers_ = 2;

@@ -34,7 +34,9 @@ std::string why_not_contraction(const Graph& graph, const Node& node) {
   }
   if (input.dtype != weights.dtype) return "its input and its weights have different types";
   if (node.op == Op::matmul) {
-    const auto is_matrix = [](const Shape& shape) { return element_count(shape) == shape.back() * shape[shape.size() - 2]; };
+    const auto is_matrix = [](const Shape& shape) {
+      return element_count(shape) == shape.back() * shape[shape.size() - 2];
+    };
     return is_matrix(input.shape) && is_matrix(weights.shape) ? "" : "it multiplies a batch of matrices";
   }
   const auto& window = node.attrs<WindowAttrs>();
@@ -42,7 +44,8 @@ std::string why_not_contraction(const Graph& graph, const Node& node) {
   if (window.groups == 1) return "";
   if (!is_depthwise(graph, node)) return "it has groups, and is not depthwise";
   if (window.size != Ints{3, 3} && window.size != Ints{5, 5}) return "a depthwise window must be 3 by 3 or 5 by 5";
-  return window.strides == Ints{1, 1} || window.strides == Ints{2, 2} ? "" : "depthwise strides must be both 1 or both 2";
+  return window.strides == Ints{1, 1} || window.strides == Ints{2, 2} ? ""
+                                                                      : "depthwise strides must be both 1 or both 2";
 }
 
 /// A reduction over height and width is a pool of the whole image.
@@ -75,7 +78,11 @@ bool is_near(double a, double b) { return std::abs(a - b) <= 1e-6 * std::max(std
 class Matcher {
  public:
   Matcher(const Scene& scene, const Node& last, bool with_constants)
-      : scene_(scene), graph_(scene.graph), with_constants_(with_constants), type_(graph_.type(last.output())), match_{{&last, {}, {}}, {}} {
+      : scene_(scene),
+        graph_(scene.graph),
+        with_constants_(with_constants),
+        type_(graph_.type(last.output())),
+        match_{{&last, {}, {}}, {}} {
     layer().low = -kInfinity;
     layer().high = kInfinity;
   }
@@ -105,9 +112,12 @@ class Matcher {
 
   bool add_input(Value value, double scale = 1, double zero_point = 0) {
     const Type& type = graph_.type(value);
-    const bool fits = is_float(type.dtype) || (zero_point >= lowest_of(type.dtype) && zero_point <= highest_of(type.dtype));
-    if (type.dtype != type_.dtype || !why_not_tensor(type).empty() || graph_.constant(value) != nullptr || !fits) return false;
-    layer().inputs[match_.pattern.inputs.size()] = {0, static_cast<int32_t>(std::lround(zero_point)), static_cast<float>(scale)};
+    const bool fits =
+        is_float(type.dtype) || (zero_point >= lowest_of(type.dtype) && zero_point <= highest_of(type.dtype));
+    if (type.dtype != type_.dtype || !why_not_tensor(type).empty() || graph_.constant(value) != nullptr || !fits)
+      return false;
+    layer().inputs[match_.pattern.inputs.size()] = {0, static_cast<int32_t>(std::lround(zero_point)),
+                                                    static_cast<float>(scale)};
     match_.pattern.inputs.push_back(value);
     return true;
   }
@@ -115,7 +125,8 @@ class Matcher {
   void set_window(const WindowAttrs& window) {
     for (int axis = 0; axis < 2; ++axis) {
       layer().axes[axis] = {static_cast<int32_t>(window.size[axis]), static_cast<int32_t>(window.strides[axis]),
-                            static_cast<int32_t>(window.dilations[axis]), static_cast<int32_t>(window.pad_before[axis].constant()),
+                            static_cast<int32_t>(window.dilations[axis]),
+                            static_cast<int32_t>(window.pad_before[axis].constant()),
                             static_cast<int32_t>(window.pad_after[axis].constant())};
     }
   }
@@ -129,11 +140,13 @@ class Matcher {
       node = take(node->inputs[0]);
     }
     if (node == nullptr || node->inputs.empty()) return false;
-    if (node->op == Op::max_pool || node->op == Op::reduce_max) return match_pool(*node, Kind::max_pool) && add_input(node->inputs[0]);
+    if (node->op == Op::max_pool || node->op == Op::reduce_max)
+      return match_pool(*node, Kind::max_pool) && add_input(node->inputs[0]);
     if (type_.dtype != DType::f32) return false;
     if (node->op == Op::add && graph_.constant(node->inputs[1]) == nullptr) {
       layer().kind = Kind::add;
-      return graph_.type(node->inputs[0]) == graph_.type(node->inputs[1]) && add_input(node->inputs[0]) && add_input(node->inputs[1]);
+      return graph_.type(node->inputs[0]) == graph_.type(node->inputs[1]) && add_input(node->inputs[0]) &&
+             add_input(node->inputs[1]);
     }
     if (node->op != Op::div && node->op != Op::mul) return match_contraction(*node, 1, 0);
     const Node* sums = take(node->inputs[0]);
@@ -156,10 +169,12 @@ class Matcher {
       layer().low = static_cast<float>(std::max(tail.low, lowest) - zero_point);
       layer().high = static_cast<float>(std::min(tail.high, highest) - zero_point);
     }
-    // A mean with padding divides by a constant that varies, and so has ended the chain where its quotient has two readers.
+    // A mean with padding divides by a constant that varies, and so has ended the chain where its quotient has two
+    // readers.
     const Node* quotient = graph_.producer(tail.source, Op::div);
-    if (quotient != nullptr && scene_.uses[tail.source.id] == 2 && !tail.nodes.empty() && tail.nodes.back()->op == Op::add &&
-        graph_.constant(tail.nodes.back()->inputs[1]) == nullptr && graph_.constant(quotient->inputs[1]) != nullptr) {
+    if (quotient != nullptr && scene_.uses[tail.source.id] == 2 && !tail.nodes.empty() &&
+        tail.nodes.back()->op == Op::add && graph_.constant(tail.nodes.back()->inputs[1]) == nullptr &&
+        graph_.constant(quotient->inputs[1]) != nullptr) {
       match_.pattern.nodes.push_back(quotient);
       const AffineChain sums = take_affine(quotient->inputs[0]);
       return is_plain(sums) && match_integer_average(take(sums.source), tail, graph_.constant(quotient->inputs[1]));
@@ -173,13 +188,16 @@ class Matcher {
   }
 
   static bool is_unclamped(const AffineChain& chain) { return std::isinf(chain.low) && std::isinf(chain.high); }
-  static bool is_plain(const AffineChain& chain) { return is_unclamped(chain) && chain.scale == 1 && chain.offset == 0; }
+  static bool is_plain(const AffineChain& chain) {
+    return is_unclamped(chain) && chain.scale == 1 && chain.offset == 0;
+  }
 
   bool match_integer_add(const Node& sum, double scale) {
     layer().kind = Kind::add;
     return std::ranges::all_of(sum.inputs, [&](Value operand) {
       const AffineChain side = take_affine(operand);
-      return is_unclamped(side) && graph_.type(side.source) == type_ && add_input(side.source, scale * side.scale, -side.offset / side.scale);
+      return is_unclamped(side) && graph_.type(side.source) == type_ &&
+             add_input(side.source, scale * side.scale, -side.offset / side.scale);
     });
   }
 
@@ -192,7 +210,9 @@ class Matcher {
 
   /// The sums are multiplied by `factor` and, if there are any, divided by `counts`.
   bool match_average(const Node* sums, double factor, const Tensor* counts) {
-    if (sums == nullptr || (sums->op != Op::sum_pool && sums->op != Op::reduce_sum) || !match_pool(*sums, Kind::average_pool)) return false;
+    if (sums == nullptr || (sums->op != Op::sum_pool && sums->op != Op::reduce_sum) ||
+        !match_pool(*sums, Kind::average_pool))
+      return false;
     const WindowAttrs window = *pool_window(graph_, *sums);
     layer().counts_padding = counts == nullptr ? 1 : 0;
     if (counts == nullptr) return is_near(factor * static_cast<double>(product(window.size)), 1);
@@ -200,7 +220,8 @@ class Matcher {
     const Ints result = type_.extents();
     bool agrees = factor == 1 && counts->extents() == Ints{1, result[1], result[2], 1};
     for (int64_t i = 0; agrees && i < counts->size(); ++i)
-      agrees = counts->real(i) == static_cast<double>(cells_inside(window, 0, i / result[2], image[1]) * cells_inside(window, 1, i % result[2], image[2]));
+      agrees = counts->real(i) == static_cast<double>(cells_inside(window, 0, i / result[2], image[1]) *
+                                                      cells_inside(window, 1, i % result[2], image[2]));
     return agrees;
   }
 
@@ -216,9 +237,12 @@ class Matcher {
   bool match_contraction(const Node& top, double scale, double addend) {
     const Tensor* bias = top.op == Op::add ? graph_.constant(top.inputs[1]) : nullptr;
     const Node* node = bias != nullptr ? take(top.inputs[0]) : &top;
-    if (node == nullptr || (node->op != Op::conv && node->op != Op::matmul) || !why_not_contraction(graph_, *node).empty()) return false;
+    if (node == nullptr || (node->op != Op::conv && node->op != Op::matmul) ||
+        !why_not_contraction(graph_, *node).empty())
+      return false;
     const int64_t channels = type_.shape.back().constant();
-    if (graph_.type(node->output()).shape != type_.shape || (bias != nullptr && bias->size() != bias->extents().back())) return false;
+    if (graph_.type(node->output()).shape != type_.shape || (bias != nullptr && bias->size() != bias->extents().back()))
+      return false;
 
     Tensor weights = *graph_.constant(node->inputs[1]);
     Ints order = iota(std::ssize(weights.extents()));
@@ -258,16 +282,21 @@ std::optional<Match> match_layer(const Scene& scene, const Node& last, bool with
 }
 
 std::string why_no_layer(const Graph& graph, const Node& node) {
-  const auto first_of = [](const std::string& reason, const char* otherwise) { return reason.empty() ? otherwise : reason; };
+  const auto first_of = [](const std::string& reason, const char* otherwise) {
+    return reason.empty() ? otherwise : reason;
+  };
   if (node.op == Op::conv || node.op == Op::matmul) {
     const bool is_real = is_float(graph.type(node.output()).dtype);
-    return first_of(why_not_contraction(graph, node), is_real ? "its input is constant" : "its scales are per channel, or its result is not of its input's type");
+    return first_of(
+        why_not_contraction(graph, node),
+        is_real ? "its input is constant" : "its scales are per channel, or its result is not of its input's type");
   }
   if (family_of(node.op) == Family::view) return "it only changes addressing, which costs nothing";
   if (family_of(node.op) != Family::pool) return "";
   const Type& image = graph.type(node.inputs[0]);
   return first_of(why_not_pool(node.attrs<WindowAttrs>()),
-                  is_static(image.shape) ? "it is not a plain maximum or mean of float32 or 8-bit values" : why_not_tensor(image).c_str());
+                  is_static(image.shape) ? "it is not a plain maximum or mean of float32 or 8-bit values"
+                                         : why_not_tensor(image).c_str());
 }
 
 }  // namespace kiln::acl

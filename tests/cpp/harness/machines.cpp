@@ -70,8 +70,9 @@ std::vector<Tensors> Machine::run_each(const Module& module, const std::vector<T
   if (way == Way::qemu) {
     const bool is_wide = target.arch == Arch::aarch64;
     const std::string root = is_wide ? "/usr/aarch64-linux-gnu" : "/usr/arm-linux-gnueabihf";
-    command.insert(command.begin(), {is_wide ? "qemu-aarch64" : "qemu-arm", "-cpu", nearest_qemu_cpu(target, target.arch), "-L", root,
-                                     "-E", "LD_LIBRARY_PATH=" + root + "/lib"});
+    command.insert(command.begin(),
+                   {is_wide ? "qemu-aarch64" : "qemu-arm", "-cpu", nearest_qemu_cpu(target, target.arch), "-L", root,
+                    "-E", "LD_LIBRARY_PATH=" + root + "/lib"});
   }
   run_program(command);
 
@@ -92,10 +93,17 @@ std::vector<Tensors> Machine::run_each(const Module& module, const std::vector<T
 
 const std::vector<Machine>& machines() {
   static const std::vector<Machine> kMachines = {
-      make_machine("sse2", "x86-64"),        make_machine("avx2", "x86-64-v3"),
-      make_machine("avx512", "x86-64-v4"),   make_machine("neon", "aarch64"),
-      make_machine("a53", "cortex-a53"), make_machine("a7", "cortex-a7"), make_machine("i8mm", "neoverse-v1"), make_machine("avxvnni", "alderlake"),  make_machine("avx512vnni", "cascadelake"),
-      make_machine("dotprod", "cortex-a76"), make_machine("amx", "sapphirerapids"),
+      make_machine("sse2", "x86-64"),
+      make_machine("avx2", "x86-64-v3"),
+      make_machine("avx512", "x86-64-v4"),
+      make_machine("neon", "aarch64"),
+      make_machine("a53", "cortex-a53"),
+      make_machine("a7", "cortex-a7"),
+      make_machine("i8mm", "neoverse-v1"),
+      make_machine("avxvnni", "alderlake"),
+      make_machine("avx512vnni", "cascadelake"),
+      make_machine("dotprod", "cortex-a76"),
+      make_machine("amx", "sapphirerapids"),
   };
   return kMachines;
 }
