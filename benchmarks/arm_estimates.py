@@ -124,9 +124,8 @@ def main() -> None:
             print(f"{target:<12} {f'{network} {dtype}':<21} {figures} {loops:>6} {sum(spills.values()):>12}")
             for kernel in kernels if arguments.kernels else []:
                 size = f"{len(multiplies(kernel.loops[0]))} multiplies in {len(kernel.loops[0])}"
-                print(
-                    f"  {kernel.symbol} {kernel.work:5.1%} of the work, {kernel.share:4.0%}, {size}, {spills[kernel.symbol]} with spills"
-                )
+                shares = f"{kernel.work:5.1%} of the work, {kernel.share:4.0%}"
+                print(f"  {kernel.symbol} {shares}, {size}, {spills[kernel.symbol]} with spills")
 
 
 if __name__ == "__main__":

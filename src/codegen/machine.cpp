@@ -39,7 +39,7 @@ Machine::Machine(Arch arch) : options_lock_(llvm_options_mutex()) {
   options.AllowFPOpFusion = llvm::FPOpFusion::Standard;
   options.FunctionSections = true;
   // The runtime has to get as far as saying that NEON is missing.
-  const char* features = arch == Arch::arm ? "-neon,-d32" : "";
+  const char* features = arch == Arch::arm ? "-neon,+vfp3d16" : "";
   machine_.reset(llvm_backend(arch).createTargetMachine(llvm::Triple(std::string(triple_of(arch))), plainest_cpu(arch),
                                                         features, options, llvm::Reloc::PIC_));
 }

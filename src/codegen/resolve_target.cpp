@@ -127,8 +127,9 @@ Cluster fastest_host_cores() {
 
 Target build_target(const std::string& text, const NamedCpu& named, std::string_view flags) {
   const Arch arch = named.arch;
-  // All that matters of a 32-bit CPU is whether it has NEON, which the architecture's plainest one has.
+  // All that matters of a 32-bit CPU is whether it has NEON, which is taken for granted unless a flag removes it.
   const Subtarget cpu = subtarget(arch, arch == Arch::arm ? std::string(plainest_cpu(arch)) : named.cpu);
+  if (arch == Arch::arm) cpu->ApplyFeatureFlag("+neon");
   if (named.is_host()) apply_host_features(*cpu);
   apply_feature_flags(*cpu, flags);
   const std::string_view baseline = arch == Arch::x86_64 ? "+64bit,+sse2" : "+neon";

@@ -134,12 +134,14 @@ class Partitioner {
     if (node.op != Op::constant) note_left(node, backend_.why_left(scene_, node));
   }
 
-  /// Of an operator's nodes, the first that has a reason of its own speaks for it.
+  /// Of an operator's nodes, the first that has a reason of its own speaks for it, and its views only if they are all.
   void note_left(const Node& node, const std::string& reason) {
+    const std::string addressing = "it only changes addressing, which costs nothing";
     const std::string usual = fmt::format("{} does not take this operator", backend_.shim().product);
     for (const int64_t source : node.provenance) {
-      std::string& known = account_.left.try_emplace(source, usual).first->second;
-      if (known == usual && !reason.empty()) known = reason;
+      std::string& known = account_.left.try_emplace(source, addressing).first->second;
+      if (known == addressing && family_of(node.op) != Family::view) known = usual;
+      if ((known == usual || known == addressing) && !reason.empty()) known = reason;
     }
     for (const Graph& region : node.regions) {
       for (const Node& inner : region.nodes()) {

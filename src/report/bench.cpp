@@ -173,8 +173,10 @@ Json benchmark(Place& place, const Path& library, const std::string& name, const
   const kiln_model& descriptor = model->descriptor();
   const Json summary = summary_of(*model, instance);
   const double peak = peak_flops(*model, summary["target"]) * options.threads;
-  // The summary counts the first entry's launches once each, and leaves out work that depends on shapes.
-  const bool work_is_known = entry == 0 && summary.value("executor", "static") == "static";
+  // The summary counts the first entry's launches once each, and leaves out work that is offloaded or depends on
+  // shapes.
+  const bool work_is_known =
+      entry == 0 && summary.value("executor", "static") == "static" && !summary.contains("partitions");
   const Json flops = work_is_known ? summary["flops"] : Json(0);
   Json report = {{"model", name},
                  {"target", summary["target"]},

@@ -88,7 +88,7 @@ std::string format_summary(const Json& summary) {
   std::vector<Row> rows = {
       {"target", format_target(summary)},
       {"executor", summary.value("executor", "static")},
-      {"work", format_flops(summary["flops"])},
+      {"work", format_flops(summary["flops"]) + (summary.contains("partitions") ? ", besides what is offloaded" : "")},
       {"weights", format_bytes(summary["weight_bytes"])},
       {"scratch", format_bytes(summary["scratch_bytes"])},
       {"state", format_bytes(summary["state_bytes"])},

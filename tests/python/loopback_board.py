@@ -53,7 +53,8 @@ class Board:
         write_script(
             self.folder / "login",
             f"echo Welcome; echo $$ $PPID >{self.folder}/session; PATH={self.folder}/board-bin:$PATH\n"
-            f'export XDG_CACHE_HOME={shlex.quote(str(self.uploads.parents[1]))}\n{commands}\neval "$SSH_ORIGINAL_COMMAND"',
+            f"export XDG_CACHE_HOME={shlex.quote(str(self.uploads.parents[1]))}\n"
+            f'{commands}\neval "$SSH_ORIGINAL_COMMAND"',
         )
 
     def replace_command(self, name, text):

@@ -291,7 +291,7 @@ std::string why_no_layer(const Graph& graph, const Node& node) {
         why_not_contraction(graph, node),
         is_real ? "its input is constant" : "its scales are per channel, or its result is not of its input's type");
   }
-  if (family_of(node.op) == Family::view) return "it only changes addressing, which costs nothing";
+
   if (family_of(node.op) != Family::pool) return "";
   const Type& image = graph.type(node.inputs[0]);
   return first_of(why_not_pool(node.attrs<WindowAttrs>()),
