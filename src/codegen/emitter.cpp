@@ -456,8 +456,11 @@ Val Emitter::update_in_place(const std::string& assembly, Val sums, Val a, Val b
 
 Val Emitter::update_by_lane(const std::string& assembly, Val sums, Val a, Val lanes) {
   llvm::Type* vector = to_llvm(sums)->getType();
-  auto* type = llvm::FunctionType::get(vector, {vector, vector, vector}, /*isVarArg=*/false);
-  sums.handle = state_.builder.CreateCall(llvm::InlineAsm::get(type, assembly, "=w,w,x,0", /*hasSideEffects=*/true),
+  auto* type =
+      llvm::FunctionType::get(vector, {to_llvm(a)->getType(), to_llvm(lanes)->getType(), vector}, /*isVarArg=*/false);
+  // A 16-bit lane has to be in one of the first 16 registers.
+  const char* constraints = size_of(lanes.dtype) == 2 ? "=w,w,x,0" : "=w,w,w,0";
+  sums.handle = state_.builder.CreateCall(llvm::InlineAsm::get(type, assembly, constraints, /*hasSideEffects=*/true),
                                           {to_llvm(a), to_llvm(lanes), to_llvm(sums)});
   return sums;
 }

@@ -125,7 +125,7 @@ class Emitter {
   void perform(const std::string& intrinsic, const std::vector<std::variant<Val, Ptr>>& operands);
   /// x86 instructions that update $0 in place from $2 and $3, and may use $1 as they please. All are whole registers.
   Val update_in_place(const std::string& assembly, Val sums, Val a, Val b);
-  /// An AArch64 instruction that updates $0 in place from $1 and $2, of which the last is in a low register.
+  /// An AArch64 instruction that updates $0 in place from $1 and one lane of $2.
   Val update_by_lane(const std::string& assembly, Val sums, Val a, Val lanes);
   /// Runs tasks [first, end) of another kernel, which cannot fail.
   void call_kernel(const std::string& symbol, const std::vector<Ptr>& operands, const std::vector<Val>& arguments,

@@ -27,7 +27,7 @@ Val by_register(int64_t register_bytes, const Instruction& instruction, Val firs
 }
 
 int64_t integer_register_bytes(const Target& target) {
-  if (target.has("avx512bw")) return 64;
+  if (target.has("avx512bw")) return target.vectors.bytes;
   return target.has("avx2") ? 32 : 16;
 }
 
@@ -175,8 +175,11 @@ Val add_dot_products(Val sums, Val inputs, Val weights) {
 
 Val add_lane_products(Val sums, Val steps, int step, DType input_type, Val weights) {
   Emitter& e = *sums.emitter;
+  // LLVM does not find the by-lane forms of these, and would spend a register and an instruction on each lane.
   if (input_type == DType::f16 && steps.lanes > 1)
     return e.update_by_lane(fmt::format("fmla $0.8h, $1.8h, $2.h[{}]", step), sums, weights, steps);
+  if (input_type == DType::i8 && e.target().has("dotprod") && bytes_of(sums) == 16 && steps.lanes > 1)
+    return e.update_by_lane(fmt::format("sdot $0.4s, $1.16b, $2.4b[{}]", step), sums, weights, steps);
   const Val inputs = reinterpret(e.splat(e.lane(steps, step), sums.lanes), input_type);
   return e.in_order(is_float(sums.dtype) ? add_float_products(sums, inputs, weights)
                                          : add_dot_products(sums, inputs, weights));
