@@ -1,7 +1,8 @@
 """Estimates with llvm-mca how near the hot loops of the Arm kernels come to each core's peak. Nothing is run.
 
 A share is the cycles that llvm-mca gives a loop of as many register-only multiplies, over those that it gives the real
-loop. Its models know nothing of caches. A kernel is hot if it does 1% of the network's arithmetic.
+loop. Its models know nothing of caches. A kernel is hot if it does 1% of the network's arithmetic. A shallow layer has no
+loop over its depth: its innermost loop is a whole tile, which also scales, clamps and stores the results.
 """
 
 import argparse
@@ -22,7 +23,9 @@ MODELS = {
     "cortex-a55": "cortex-a55",
 }
 MULTIPLY = re.compile(r"(fmla|smlal2?|sdot|smmla)\s")
-STACK = re.compile(r"\[(sp|x29)\b")
+# Kernels keep no frame pointer, so x29 is an ordinary register.
+STACK = re.compile(r"\[sp\b")
+STORE = re.compile(r"st[rp1u]")
 HOT_SHARE = 0.01
 ITERATIONS = 200
 CHAINS = 24
@@ -38,6 +41,10 @@ class Kernel:
     loops: list[Loop]
     """The innermost ones that multiply, the largest tile's first."""
     share: float = 0
+
+    @property
+    def is_shallow(self) -> bool:
+        return any(map(STORE.match, self.loops[0]))
 
 
 def kiln(*arguments: str) -> str:
@@ -110,16 +117,17 @@ def main() -> None:
     parser.add_argument("targets", nargs="*", default=list(MODELS), help=f"any of {', '.join(MODELS)}")
     parser.add_argument("--kernels", action="store_true", help="also list each kernel")
     arguments = parser.parse_args()
-    print(f"{'target':<12} {'network':<21} contractions  lowest hot  depthwise  loops  with spills")
+    print(f"{'target':<12} {'network':<21} depth loops  lowest hot  with shallow ones  depthwise  loops  with spills")
     for target in arguments.targets:
         for network, dtype in NETWORKS:
             kernels = read_kernels(network, dtype, target)
             estimate(kernels, MODELS.get(target, target))
             contractions = [kernel for kernel in kernels if "contraction" in kernel.symbol]
-            lowest = min(kernel.share for kernel in contractions if kernel.work >= HOT_SHARE)
+            deep = [kernel for kernel in contractions if not kernel.is_shallow]
+            lowest = min(kernel.share for kernel in deep if kernel.work >= HOT_SHARE)
             depthwise = mean_share([kernel for kernel in kernels if kernel not in contractions])
             spills = {kernel.symbol: sum(any(map(STACK.search, loop)) for loop in kernel.loops) for kernel in kernels}
-            figures = f"{mean_share(contractions):>12} {lowest:>11.0%} {depthwise:>10}"
+            figures = f"{mean_share(deep):>11} {lowest:>11.0%} {mean_share(contractions):>18} {depthwise:>10}"
             loops = sum(len(kernel.loops) for kernel in kernels)
             print(f"{target:<12} {f'{network} {dtype}':<21} {figures} {loops:>6} {sum(spills.values()):>12}")
             for kernel in kernels if arguments.kernels else []:

@@ -215,7 +215,9 @@ class ContractionTile {
       const Val first = inputs_of(pixel);
       const Val second = inputs_of(pixel + 1);
       const Val both = concatenate(first, second);
-      pairs.push_back({both, pixel + 1 < tile_.pixels ? both : concatenate(second, first)});
+      // Kept from knowing that one half is zero, LLVM exchanges the halves in one instruction.
+      const Val whole = pixel + 1 < tile_.pixels ? both : e_.in_order(both);
+      pairs.push_back({whole, pixel + 1 < tile_.pixels ? whole : concatenate(half_of(whole, 1), half_of(whole, 0))});
     }
     for (int vector = 0; vector < std::ssize(tile_.pieces); ++vector) {
       const Val weights = load_weights(run, step, vector);

@@ -175,11 +175,15 @@ Val add_dot_products(Val sums, Val inputs, Val weights) {
 
 Val add_lane_products(Val sums, Val steps, int step, DType input_type, Val weights) {
   Emitter& e = *sums.emitter;
+  const int lane = steps.lanes > 1 ? step : 0;
   // LLVM does not find the by-lane forms of these, and would spend a register and an instruction on each lane.
   if (input_type == DType::f16 && steps.lanes > 1)
     return e.update_by_lane(fmt::format("fmla $0.8h, $1.8h, $2.h[{}]", step), sums, weights, steps);
-  if (input_type == DType::i8 && e.target().has("dotprod") && bytes_of(sums) == 16 && steps.lanes > 1)
-    return e.update_by_lane(fmt::format("sdot $0.4s, $1.16b, $2.4b[{}]", step), sums, weights, steps);
+  if (input_type == DType::i8 && e.target().has("dotprod") && bytes_of(sums) == 16)
+    return e.update_by_lane(fmt::format("sdot $0.4s, $1.16b, $2.4b[{}]", lane), sums, weights, steps);
+  // For an in-order core LLVM would move loads ahead of this one until the registers run out.
+  if (input_type == DType::f32 && e.target().arch == Arch::aarch64 && e.target().core.in_order && bytes_of(sums) == 16)
+    return e.update_by_lane(fmt::format("fmla $0.4s, $1.4s, $2.s[{}]", lane), sums, weights, steps);
   const Val inputs = reinterpret(e.splat(e.lane(steps, step), sums.lanes), input_type);
   return e.in_order(is_float(sums.dtype) ? add_float_products(sums, inputs, weights)
                                          : add_dot_products(sums, inputs, weights));

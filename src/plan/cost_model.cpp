@@ -95,7 +95,8 @@ class TileModel {
         weight_size_(weight_size(kernel)),
         integer_(!is_float(kernel.operands[kInputOperand].dtype)),
         registers_per_vector_(kernel.operands[kInputOperand].dtype == DType::f64 ? 2 : 1),
-        epilogue_steps_(step_count(kernel)) {}
+        epilogue_steps_(step_count(kernel)),
+        literals_(std::ranges::count(kernel.steps, Step::Kind::literal, &Step::kind)) {}
 
   Schedule best() const {
     Schedule schedule{.lanes = lanes_};
@@ -145,7 +146,11 @@ class TileModel {
   int64_t registers(int pixels, int vectors) const {
     const VectorUnit& unit = target_.vectors;
     const int sums = pixels * vectors;
-    if (pairs_pixels()) return sums + pixels / 2 + 2 * (pixels % 2) + 3;
+    if (pairs_pixels()) {
+      // A shallow tile is mostly its epilogue, whose constants want registers too.
+      const bool is_shallow = always_at_most(stencil_.filter_size(), kPairedGroup * kPairedGroup);
+      return sums + std::max<int64_t>(pixels / 2 + 2 * (pixels % 2) + 3, is_shallow ? literals_ : 0);
+    }
     const int product = (!unit.fused_multiply_add && !unit.multiply_by_lane) || adds_apart() ? 1 : 0;
     if (!contracts()) {
       const int64_t weights = stencil_.weighted() ? std::min<int64_t>(stencil_.horizontal.taps, 7) : 1;
@@ -183,8 +188,9 @@ class TileModel {
     if (channels_ * likely(stencil_.filter_size()) * weight_size_ <= target_.caches.level1 / 2) weight_bytes = 0;
     const double bound = std::max(
         {(arithmetic + preparation / 2) / core.multiply_adds_per_cycle, loads / core.loads_per_cycle, latency});
-    // Work on other units overlaps with the bottleneck, but never entirely.
-    return bound + (core.in_order ? 1 : 0.1) * loads + 0.25 * weight_bytes / kLevel2BytesPerCycle;
+    // Work on other units overlaps with the bottleneck, but never entirely, and less so in Arm's narrower cores.
+    const double exposed = core.in_order ? 1 : target_.arch == Arch::x86_64 ? 0.1 : 0.3;
+    return bound + exposed * loads + 0.25 * weight_bytes / kLevel2BytesPerCycle;
   }
 
   double tile_cycles(int64_t pixels, int64_t vectors) const {
@@ -228,6 +234,7 @@ class TileModel {
   bool integer_;
   int registers_per_vector_;
   double epilogue_steps_;
+  int64_t literals_;
 };
 
 /// Empty if the matrix unit cannot do the contraction, or vectors are quicker.

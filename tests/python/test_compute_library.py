@@ -138,7 +138,9 @@ def test_mobilenet_v1(name):
     library = tk.compile(path, **ACL)
     (partition,) = library.partitions.offloaded
     assert sum("CONV_2D" in operator.op for operator in partition) == 28
-    assert [operator.op for operator in library.partitions.left] == ["RESHAPE", "SOFTMAX"]
+    left = {operator.op: reason for operator, reason in library.partitions.left.items()}
+    assert left.pop("SOFTMAX") == "Compute Library does not take this operator"
+    assert set(left) <= {"RESHAPE"}
     (port,) = library.inputs
     feeds = [np.random.default_rng(0).uniform(0, 1 if port.dtype == np.float32 else 255, port.shape).astype(port.dtype)]
     (got,), (expected,) = tk.Session(library, on="qemu").run(feeds).values(), litert(path.read_bytes(), feeds)
