@@ -1,8 +1,8 @@
 """Estimates with llvm-mca how near the hot loops of the Arm kernels come to each core's peak. Nothing is run.
 
 A share is the cycles that llvm-mca gives a loop of as many register-only multiplies, over those that it gives the real
-loop. Its models know nothing of caches. A kernel is hot if it does 1% of the network's arithmetic. A shallow layer has no
-loop over its depth: its innermost loop is a whole tile, which also scales, clamps and stores the results.
+loop. Its models know nothing of caches. A kernel is hot if it does 1% of the network's arithmetic. A shallow layer has
+no loop over its depth: its innermost loop is a whole tile, which also scales, clamps and stores the results.
 """
 
 import argparse

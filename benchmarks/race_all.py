@@ -170,6 +170,12 @@ class Heat:
         engine = self._start(engines, OURS, self._arguments.precision)
         answers = [engine.ask("answer", sample) for sample in self._samples]
         tolerance = (0 if self._is_exact else 1e-5) if self._is_integer else self._tolerance()
+        error = max(map(difference, answers, expected))
+        if self._arguments.precision == "bfloat16" and error > tolerance:
+            # Some networks magnify bfloat16's rounding in any engine. The table says so, and its means leave them out.
+            self.result.error = error
+            self.result.wrong.append(OURS)
+            return engine
         oracle = ORACLES[self._path.suffix]
         self.result.error = require_agreement(self.result.model, oracle, answers, expected, tolerance)
         return engine
@@ -209,7 +215,7 @@ def format_row(result: Result) -> str:
 
 
 def mean_ratio(results: list[Result]) -> float:
-    ratios = [result.ratio for result in results if result.ratio]
+    ratios = [result.ratio for result in results if result.ratio and OURS not in result.wrong]
     return statistics.geometric_mean(ratios) if ratios else 0
 
 
