@@ -138,7 +138,7 @@ class Heat:
             runners = [self._check_ours(engines, expected)]
             for name in self._rivals():
                 try:
-                    runners.append(self._check_rival(engines, name, expected[-1]))
+                    runners.append(self._check_rival(engines, name, expected))
                 except RuntimeError as error:
                     self.result.failed[name] = str(error)
             self._time(runners)
@@ -180,9 +180,12 @@ class Heat:
         self.result.error = require_agreement(self.result.model, oracle, answers, expected, tolerance)
         return engine
 
-    def _check_rival(self, engines: contextlib.ExitStack, name: str, expected: Arrays) -> Engine:
+    def _check_rival(self, engines: contextlib.ExitStack, name: str, expected: list[Arrays]) -> Engine:
         engine = self._start(engines, name, self._arguments.precision)
-        if is_far(engine.ask("answer", self._samples[-1]), expected, self._is_integer, self._tolerance()):
+        answers = [engine.ask("answer", sample) for sample in self._samples]
+        # The faint sample leaves integer results too few steps to judge a peer by.
+        judged = list(zip(answers, expected, strict=True))[-1 if self._is_integer else 0 :]
+        if any(is_far(got, wanted, self._is_integer, self._tolerance()) for got, wanted in judged):
             self.result.wrong.append(name)
         return engine
 

@@ -18,6 +18,7 @@ inline bool contains(const char* text, const char* part) {
 /// The shim stays loaded, since the back end may keep threads.
 inline kiln_status open_backend(const Backend& backend, BackendFunctions& functions) {
   void* shim = dlopen(backend.shim, kBindNow);
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc and musl keep this text for each thread.
   if (shim == nullptr) return contains(dlerror(), backend.dependency) ? backend.no_dependency : backend.no_shim;
   functions = {reinterpret_cast<decltype(functions.create)>(dlsym(shim, "kiln_backend_create")),
                reinterpret_cast<decltype(functions.run)>(dlsym(shim, "kiln_backend_run")),

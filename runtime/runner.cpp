@@ -240,7 +240,7 @@ int run_for_host(int count, char** words) {
   const int64_t duration = nanoseconds() - start;
   host.send(kRunnerGreeting);
   host.send(duration);
-  host.send_text(model != nullptr ? "" : dlerror());
+  host.send_text(model != nullptr ? "" : dlerror());  // NOLINT(concurrency-mt-unsafe): there is one thread.
   if (model == nullptr) return 1;
   for (Runner runner(host, *model, count > 2);;) {
     RunnerRequest request{};

@@ -30,4 +30,6 @@ install(FILES ${shim} DESTINATION tensorkiln/aarch64)
 
 # Never built: it puts the shim into compile_commands.json.
 add_library(kiln_acl_for_tools OBJECT EXCLUDE_FROM_ALL kiln_acl.cpp)
-target_compile_options(kiln_acl_for_tools PRIVATE ${flags} -std=c++17)
+target_compile_options(kiln_acl_for_tools PRIVATE ${flags})
+# Compute Library has a namespace called `requires`.
+set_target_properties(kiln_acl_for_tools PROPERTIES CXX_STANDARD 17)

@@ -19,6 +19,7 @@
 #include <deque>
 #include <mutex>
 #include <stdexcept>
+#include <utility>
 #include <vector>
 
 #include "description.h"
@@ -51,7 +52,7 @@ Activation activation_of(const Layer& layer) {
   return {Function::LU_BOUNDED_RELU, layer.high, layer.low};
 }
 
-/// Calls `copy(row, offset, size)` for each row of a tensor that may have padding, with its place in a dense array.
+/// Calls `copy(row, offset, size)` with the coordinates of each row of a tensor, and its place in a dense array.
 template <class Copy>
 void for_each_row(const library::ITensor& tensor, const Copy& copy) {
   const library::ITensorInfo& info = *tensor.info();
@@ -60,16 +61,31 @@ void for_each_row(const library::ITensor& tensor, const Copy& copy) {
   for (size_t image = 0; image < info.dimension(3); ++image) {
     for (size_t y = 0; y < info.dimension(2); ++y) {
       for (size_t x = 0; x < info.dimension(1); ++x, offset += size)
-        copy(tensor.ptr_to_element(library::Coordinates(0, x, y, image)), offset, size);
+        copy(library::Coordinates(0, x, y, image), offset, size);
     }
   }
 }
 
 void fill(const library::ITensor& tensor, const void* dense) {
-  for_each_row(tensor, [&](uint8_t* row, size_t offset, size_t size) {
-    std::memcpy(row, static_cast<const char*>(dense) + offset, size);
+  for_each_row(tensor, [&](const library::Coordinates& row, size_t offset, size_t size) {
+    std::memcpy(tensor.ptr_to_element(row), static_cast<const char*>(dense) + offset, size);
   });
 }
+
+class CopyRows final : public library::IFunction {
+ public:
+  CopyRows(const library::ITensor& from, const library::ITensor& to) : from_(from), to_(to) {}
+
+  void run() override {
+    for_each_row(from_, [&](const library::Coordinates& row, size_t /*offset*/, size_t size) {
+      std::memcpy(to_.ptr_to_element(row), from_.ptr_to_element(row), size);
+    });
+  }
+
+ private:
+  const library::ITensor& from_;
+  const library::ITensor& to_;
+};
 
 class Partition {
  public:
@@ -83,15 +99,20 @@ class Partition {
     for (int32_t i = 0; i < header.tensor_count; ++i) slots_.push_back({records[i]});
 
     choose_threads();
-    for (int32_t i = 0; i < header.layer_count; ++i) add_layer(layers[i], i);
+    for (int32_t i = 0; i < header.layer_count; ++i) {
+      const size_t first_function = functions_.size();
+      add_layer(layers[i], i);
+      for (const Use& input : layers[i].inputs) set_apart_if_padded(input, first_function, /*is_input=*/true);
+      set_apart_if_padded(layers[i].output, functions_.size(), /*is_input=*/false);
+    }
     allocate();
     for (Slot& slot : slots_) {
-      if (slot.record.constant != kNone) fill(slot.views.front(), constants + slot.record.constant);
+      if (slot.record.constant != kNone) fill(*slot.views.front(), constants + slot.record.constant);
     }
     for (const auto& function : functions_) function->prepare();
     // A function that has packed its weights needs the originals no more.
     for (Slot& slot : slots_) {
-      if (slot.record.constant != kNone && !slot.views.front().is_used()) slot.views.front().allocator()->free();
+      if (slot.record.constant != kNone && !slot.views.front()->is_used()) slot.views.front()->allocator()->free();
     }
   }
 
@@ -99,14 +120,16 @@ class Partition {
     choose_threads();
     for (const Slot& slot : slots_) {
       if (slot.record.operand != kNone && slot.first_layer == kNone)
-        fill(slot.views.front(), operands[slot.record.operand]);
+        fill(*slot.views.front(), operands[slot.record.operand]);
     }
     for (const auto& function : functions_) function->run();
     for (const Slot& slot : slots_) {
       if (slot.record.operand == kNone || slot.first_layer == kNone) continue;
       auto* dense = static_cast<char*>(operands[slot.record.operand]);
-      for_each_row(slot.views.front(),
-                   [&](uint8_t* row, size_t offset, size_t size) { std::memcpy(dense + offset, row, size); });
+      const library::Tensor& result = *slot.views.front();
+      for_each_row(result, [&](const library::Coordinates& row, size_t offset, size_t size) {
+        std::memcpy(dense + offset, result.ptr_to_element(row), size);
+      });
     }
   }
 
@@ -114,16 +137,17 @@ class Partition {
   /// One tensor's memory. Each layer has a view of its own, since each has its own scales.
   struct Slot {
     TensorRecord record;
-    std::deque<library::Tensor> views{};
+    std::vector<library::Tensor*> views{};
     int32_t first_layer = kNone;  // The one that writes it.
     int32_t last_layer = kNone;
   };
 
   void choose_threads() const {
     using library::Scheduler;
-    const bool is_parallel = threads_ > 1 && Scheduler::is_available(Scheduler::Type::CPP);
-    Scheduler::set(is_parallel ? Scheduler::Type::CPP : Scheduler::Type::ST);
-    if (is_parallel && Scheduler::get().num_threads() != static_cast<unsigned>(threads_))
+    // The single-threaded scheduler cannot run every kernel, so one thread gets a pool of one.
+    const bool has_pool = Scheduler::is_available(Scheduler::Type::CPP);
+    Scheduler::set(has_pool ? Scheduler::Type::CPP : Scheduler::Type::ST);
+    if (has_pool && Scheduler::get().num_threads() != static_cast<unsigned>(threads_))
       Scheduler::get().set_num_threads(threads_);
   }
 
@@ -131,9 +155,29 @@ class Partition {
     if (use.tensor == kNone) return nullptr;
     Slot& slot = slots_[use.tensor];
     slot.last_layer = layer;
-    library::Tensor& tensor = slot.views.emplace_back();
+    return slot.views.emplace_back(make_tensor(slot, use));
+  }
+
+  library::Tensor* make_tensor(const Slot& slot, const Use& use) {
+    library::Tensor& tensor = tensors_.emplace_back();
     tensor.allocator()->init(info_of(slot.record, use));
     return &tensor;
+  }
+
+  /// Convolutions take an image's pixels to be evenly spaced. So a view that wants room at the ends of the image's
+  /// rows gets memory of its own, and a copy that runs at `position` among the functions.
+  void set_apart_if_padded(const Use& use, size_t position, bool is_input) {
+    if (use.tensor == kNone || slots_[use.tensor].record.constant != kNone) return;
+    Slot& slot = slots_[use.tensor];
+    for (library::Tensor*& shared : slot.views) {
+      const library::PaddingSize padding = shared->info()->padding();
+      if (padding.top == 0 && padding.bottom == 0) continue;
+      library::Tensor* own = std::exchange(shared, make_tensor(slot, use));
+      own->allocator()->allocate();
+      functions_.insert(
+          functions_.begin() + static_cast<ptrdiff_t>(position),
+          is_input ? std::make_unique<CopyRows>(*shared, *own) : std::make_unique<CopyRows>(*own, *shared));
+    }
   }
 
   template <class Function>
@@ -188,15 +232,16 @@ class Partition {
     std::vector<Block> blocks;
     for (Slot& slot : slots_) {
       if (slot.record.constant != kNone) {
-        slot.views.front().allocator()->allocate();
+        slot.views.front()->allocator()->allocate();
         continue;
       }
-      for (const library::Tensor& from : slot.views) slot.views.front().info()->extend_padding(from.info()->padding());
-      for (const library::Tensor& to : slot.views) to.info()->extend_padding(slot.views.front().info()->padding());
+      library::ITensorInfo& widest = *slot.views.front()->info();
+      for (const library::Tensor* from : slot.views) widest.extend_padding(from->info()->padding());
+      for (const library::Tensor* to : slot.views) to->info()->extend_padding(widest.padding());
       auto block = std::find_if(blocks.begin(), blocks.end(),
                                 [&](const Block& other) { return other.last_layer < slot.first_layer; });
       if (block == blocks.end()) block = blocks.emplace(block);
-      block->size = std::max(block->size, slot.views.front().info()->total_size());
+      block->size = std::max(block->size, widest.total_size());
       block->last_layer = slot.record.operand != kNone && slot.first_layer != kNone ? INT32_MAX : slot.last_layer;
       block->tenants.push_back(&slot);
     }
@@ -207,13 +252,14 @@ class Partition {
               .get();
       if (memory == nullptr) throw std::bad_alloc();
       for (Slot* slot : block.tenants) {
-        for (library::Tensor& tensor : slot->views) tensor.allocator()->import_memory(memory).throw_if_error();
+        for (library::Tensor* tensor : slot->views) tensor->allocator()->import_memory(memory).throw_if_error();
       }
     }
   }
 
   int threads_;
   std::vector<std::unique_ptr<void, decltype(&std::free)>> memory_;
+  std::deque<library::Tensor> tensors_;
   std::deque<Slot> slots_;
   std::vector<std::unique_ptr<library::IFunction>> functions_;
 };

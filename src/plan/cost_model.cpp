@@ -268,7 +268,7 @@ std::optional<Schedule> matrix_tile(const Kernel& kernel, const Target& target) 
 
   // In cycles, for a vector of channels. A short strip takes as long as a whole one.
   const int64_t width = likely(kernel.extents[kernel.x_axis()]);
-  const auto steps = static_cast<double>(stencil.packed_filter_size().constant() / stencil.group);
+  const auto steps = static_cast<double>(stencil.packed_filter_size().constant()) / static_cast<double>(stencil.group);
   const auto strips = static_cast<double>(2 * likely(Strips(kernel, schedule).pairs()));
   const double on_matrix = strips * (steps / schedule.unroll * kMatrixRows * 1.25 + kCyclesToStoreMatrix);
   const double on_vectors = static_cast<double>(likely(row_count(kernel)) * width) * steps / kMultiplyAddsPerCycle;

@@ -23,6 +23,13 @@ bool joins_moved_axes(const Graph& graph, const Node& reshape) {
   return !moved.reshaped(graph.type(reshape.output()).shape);
 }
 
+/// The stage from which all parts of an assembly have known places.
+size_t stage_of_parts(const BindingOrder& order, const Node& assembly, const std::vector<View>& parts) {
+  size_t stage = assembly.op == Op::pad ? order.stage_of(assembly.attrs<PadAttrs>().after) : 0;
+  for (const View& part : parts) stage = std::max({stage, order.stage_of(part.extents), order.stage_of({part.offset})});
+  return stage;
+}
+
 }  // namespace
 
 std::vector<View> parts_of(const Graph& graph, const Node& assembly, const View& whole) {
@@ -77,9 +84,8 @@ std::vector<std::optional<View>> choose_homes(const Graph& graph, const std::vec
       if (appends(node) && !is_static(graph.type(node.inputs[0]).shape) && !home) continue;
       if (!home) home = launcher.allocate(Space::scratch, type.dtype, type.shape);
       const std::vector<View> parts = parts_of(graph, node, *home);
-      for (const View& part : parts)
-        stage = std::max({stage, order.stage_of(part.extents), order.stage_of({part.offset})});
-      if (node.op == Op::pad) stage = std::max(stage, order.stage_of(node.attrs<PadAttrs>().after));
+      stage = std::max(stage, stage_of_parts(order, node, parts));
+
       for (size_t i = 0; i < parts.size(); ++i) offer(node.inputs[i], parts[i], stage);
     } else if (home && node.op == Op::reshape) {
       offer(node.inputs[0], home->reshaped(graph.type(node.inputs[0]).shape), stage);

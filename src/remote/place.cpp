@@ -9,12 +9,25 @@
 #include "remote/runner_files.h"
 #include "remote/ssh.h"
 #include "support/text.h"
+#include "target/tvm_target.h"
 
 namespace kiln {
 namespace {
 
 constexpr std::string_view kQemuPrefix = "qemu:";
 constexpr const char* kUsualEmulatedTarget = "aarch64";
+
+/// Reports name qemu's own model with every feature, which stands in for this core.
+constexpr const char* kTargetOfMax = "neoverse-v1";
+
+/// If the target means whichever CPU runs the library, the feature flags that follow.
+std::optional<std::string> flags_after_host(const std::string& target) {
+  if (const std::optional<TvmTarget> tvm = parse_tvm_target(target))
+    return tvm->cpu == "native" && !tvm->arch ? std::optional(tvm->features) : std::nullopt;
+  const size_t end = std::min(target.find_first_of("+-, "), target.size());
+  const std::string name = target.substr(0, end);
+  return name == "host" || name == "native" ? std::optional(target.substr(end)) : std::nullopt;
+}
 
 /// A library asks for its shim by name, and so finds one that is loaded already.
 void preload_shim(const Path& library, const std::string& name) {
@@ -34,7 +47,8 @@ struct EmulatedModel {
 Place::Place(std::string name) : name_(std::move(name)) {
   if (name_ == "qemu" || name_.starts_with(kQemuPrefix)) {
     kind_ = Kind::qemu;
-    if (name_ != "qemu") emulated_cpu_ = codegen::resolve_target(name_.substr(kQemuPrefix.size()));
+    if (name_ != "qemu")
+      emulated_cpu_ = codegen::resolve_target(name_ == "qemu:max" ? kTargetOfMax : name_.substr(kQemuPrefix.size()));
   } else if (name_.starts_with("ssh://")) {
     kind_ = Kind::ssh;
     SshAddress::parse(name_);
@@ -63,9 +77,10 @@ DetectedCpu Place::cpu() {
 }
 
 std::string Place::choose_target(const std::string& target) {
-  if (is_local() || (target != "host" && target != "native")) return target;
-  if (kind_ == Kind::ssh) return codegen::target_name_for(cpu());
-  return emulated_cpu_ ? emulated_cpu_->name : kUsualEmulatedTarget;
+  const std::optional<std::string> flags = is_local() ? std::nullopt : flags_after_host(target);
+  if (!flags) return target;
+  if (kind_ == Kind::ssh) return codegen::target_name_for(cpu()) + *flags;
+  return (emulated_cpu_ ? emulated_cpu_->name : kUsualEmulatedTarget) + *flags;
 }
 
 std::shared_ptr<const LoadedModel> Place::load(const Path& library, const std::string& name) {

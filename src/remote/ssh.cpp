@@ -41,9 +41,9 @@ bool is_plain(std::string_view word, std::string_view punctuation) {
 }
 
 std::vector<std::string> ssh_command(const SshAddress& address) {
-  // A board that goes silent is given up after about 15 seconds.
+  // A board that goes silent is given up after about 15 seconds, which a shared connection would not do.
   std::vector<std::string> command = {"ssh", "-T", "-x", "-a"};
-  for (const char* option : {"ConnectTimeout=15", "ServerAliveInterval=5", "ServerAliveCountMax=3",
+  for (const char* option : {"ConnectTimeout=15", "ServerAliveInterval=5", "ServerAliveCountMax=3", "ControlPath=none",
                              "ClearAllForwardings=yes", "RemoteCommand=none"})
     command.insert(command.end(), {"-o", option});
   if (!address.user.empty()) command.insert(command.end(), {"-l", address.user});

@@ -199,3 +199,16 @@ def test_bad_choices(network, flags, message):
 def test_missing_parts_of_qemu_are_named(network, tmp_path, variable):
     message = kiln("bench", "model.tflite", "--target", "rpi2", "--on", "qemu", status=2, env={variable: tmp_path})
     assert "apt-get install qemu-user libc6-armhf-cross" in message
+
+
+@pytest.mark.parametrize(
+    ("target", "on", "chosen"),
+    [
+        ("host+dotprod", "qemu", "aarch64+dotprod"),
+        ("llvm -device=arm_cpu -mcpu=native", "qemu:rpi4", "rpi4"),
+        ("native", "qemu:max", "neoverse-v1"),
+    ],
+)
+def test_every_spelling_of_the_host_means_the_place(m, target, on, chosen):
+    m.op("TANH", [m.input(m.floats(3))])
+    assert tk.compile(m.build(), target=target, on=on).summary["target"]["name"] == chosen

@@ -43,7 +43,8 @@ def layer(m, dtype, name, table, shape, weight_shape, axis=0):
 
 @needs_shim
 @pytest.mark.parametrize("dtype", ["float32", "uint8", "int8"])
-def test_convolutions_and_dense_layers(m, dtype):
+@pytest.mark.parametrize("threads", [1, 2])
+def test_convolutions_and_dense_layers(m, dtype, threads):
     outputs = []
     windows = [
         (SAME, (3, 3), (1, 1), (1, 1)),
@@ -65,7 +66,31 @@ def test_convolutions_and_dense_layers(m, dtype):
     for rows in (1, 5):
         table = options("FullyConnected", fusedActivationFunction=Activation.RELU * (rows > 1))
         outputs.append(layer(m, dtype, "FULLY_CONNECTED", table, (rows, 33), (18, 33)))
-    assert_near_litert(m, *outputs, threads=2)
+    outputs.append(layer(m, dtype, "FULLY_CONNECTED", options("FullyConnected"), (4, 1), (5, 1)))
+    assert_near_litert(m, *outputs, threads=threads)
+
+
+@needs_shim
+@pytest.mark.parametrize("dtype", ["uint8", "int8"])
+def test_a_layer_that_pads_its_input_leaves_other_readers_alone(m, dtype):
+    def read(name, weights, table):
+        weights = m.quantize(m.constant(weights), 0.004, 128 if dtype == "uint8" else 0)
+        bias = m.quantize(m.constant(np.zeros(8, np.int32)), 0.05 * 0.004, 0)
+        return m.quantize(m.op(name, [x, weights, bias], table, dtype=dtype), 0.1, 20)
+
+    x = image(m, dtype, 1, 6, 7, 8)
+    clamped = window_options("DepthwiseConv2D", SAME, (1, 1), fusedActivationFunction=Activation.RELU6)
+    clamped.depthMultiplier = 1
+    pointwise = read("CONV_2D", m.integers(dtype, 8, 1, 1, 8), window_options("Conv2D", SAME, (1, 1)))
+    assert_near_litert(m, pointwise, read("DEPTHWISE_CONV_2D", m.integers(dtype, 1, 3, 3, 8), clamped))
+
+
+def test_a_padded_pointwise_convolution_is_left(m):
+    padded = m.op("PAD", [m.input(m.floats(1, 5, 5, 4)), np.array([[0, 0], [1, 2], [1, 0], [0, 0]], np.int32)])
+    m.op("CONV_2D", [padded, m.floats(4, 1, 1, 4), m.floats(4)], window_options("Conv2D", VALID, (1, 1)))
+    partitions = tk.compile(m.build(), **ACL).partitions
+    assert partitions.count == 0
+    assert any("ignores the padding" in reason for reason in partitions.left.values())
 
 
 @needs_shim
@@ -83,6 +108,9 @@ def test_pools_and_sums(m, dtype):
             table = window_options("Pool2D", padding, (stride, stride), filterHeight=size[0], filterWidth=size[1])
             table.fusedActivationFunction = Activation.RELU6 * (i == 1)
             outputs.append(result(name, [x], table))
+    # Only the windows at the right edge overhang.
+    table = window_options("Pool2D", SAME, (2, 2), filterHeight=2, filterWidth=2)
+    outputs.append(result("AVERAGE_POOL_2D", [image(m, dtype, 1, 6, 7, 3)], table))
     assert_near_litert(m, *outputs)
 
 

@@ -32,6 +32,7 @@ struct Weights {
   Tensor reals(DType dtype) const;
 };
 
+// NOLINTNEXTLINE(bugprone-random-generator-seed): every build must give the same network.
 class WeightSource {
  public:
   /// Without `has_offsets`, the channels' means spread around 0.
@@ -39,7 +40,7 @@ class WeightSource {
   ChannelMap draw_norm(int64_t channels, Moments input, Moments wanted);
 
  private:
-  std::mt19937_64 random_;  // NOLINT(bugprone-random-generator-seed): every build must give the same network.
+  std::mt19937_64 random_;  // NOLINT(bugprone-random-generator-seed)
 };
 
 }  // namespace kiln::zoo

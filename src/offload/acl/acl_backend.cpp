@@ -15,7 +15,7 @@ class DescriptionWriter {
     operands_.insert(operands_.end(), partition.inputs.begin(), partition.inputs.end());
   }
 
-  void add(Match match) {
+  void add(const Match& match) {
     Layer& layer = layers_.emplace_back(match.layer);
     size_t place = 0;
     for (const Value input : match.pattern.inputs) layer.inputs[place++].tensor = tensor_for(input);

@@ -41,6 +41,9 @@ std::string why_not_contraction(const Graph& graph, const Node& node) {
   }
   const auto& window = node.attrs<WindowAttrs>();
   if (input.shape[0] != 1) return "its batch is not 1";
+  const bool is_pointwise = window.size == Ints{1, 1} && window.strides == Ints{1, 1};
+  if (is_pointwise && (window.pad_before != Shape{0, 0} || window.pad_after != Shape{0, 0}))
+    return "Compute Library ignores the padding of a 1 by 1 window of stride 1";
   if (window.groups == 1) return "";
   if (!is_depthwise(graph, node)) return "it has groups, and is not depthwise";
   if (window.size != Ints{3, 3} && window.size != Ints{5, 5}) return "a depthwise window must be 3 by 3 or 5 by 5";
@@ -218,10 +221,15 @@ class Matcher {
     if (counts == nullptr) return is_near(factor * static_cast<double>(product(window.size)), 1);
     const Ints image = graph_.type(sums->inputs[0]).extents();
     const Ints result = type_.extents();
-    bool agrees = factor == 1 && counts->extents() == Ints{1, result[1], result[2], 1};
-    for (int64_t i = 0; agrees && i < counts->size(); ++i)
-      agrees = counts->real(i) == static_cast<double>(cells_inside(window, 0, i / result[2], image[1]) *
-                                                      cells_inside(window, 1, i % result[2], image[2]));
+    // Along an axis where all windows cover as many cells, the counts may be given once.
+    const Ints given = counts->extents();
+    bool agrees = factor == 1 && given.size() == kMostAxes && given[0] == 1 && given[3] == 1;
+    for (int64_t i = 0; agrees && i < result[1] * result[2]; ++i) {
+      const int64_t y = i / result[2];
+      const int64_t x = i % result[2];
+      agrees = counts->real(y % given[1] * given[2] + x % given[2]) ==
+               static_cast<double>(cells_inside(window, 0, y, image[1]) * cells_inside(window, 1, x, image[2]));
+    }
     return agrees;
   }
 
