@@ -1,4 +1,4 @@
-"""Long float sums keep their digits. Taken term by term, these would be off by 4e-6."""
+"""Long float sums keep their digits. Taken term by term, these would be off by 5e-6."""
 
 import numpy as np
 import pytest

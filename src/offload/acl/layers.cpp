@@ -155,7 +155,7 @@ class Matcher {
     const Node* sums = take(node->inputs[0]);
     const std::optional<double> number = uniform_constant(graph_, node->inputs[1]);
     const bool averages = number ? match_average(sums, node->op == Op::mul ? *number : 1 / *number, nullptr)
-                                 : node->op == Op::div && match_average(sums, 1, graph_.constant(node->inputs[1]));
+                                 : is_division(node) && match_average(sums, 1, node);
     return averages && graph_.type(sums->output()) == type_ && add_input(sums->inputs[0]);
   }
 
@@ -174,13 +174,12 @@ class Matcher {
     }
     // A mean with padding divides by a constant that varies, and so has ended the chain where its quotient has two
     // readers.
-    const Node* quotient = graph_.producer(tail.source, Op::div);
-    if (quotient != nullptr && scene_.uses[tail.source.id] == 2 && !tail.nodes.empty() &&
-        tail.nodes.back()->op == Op::add && graph_.constant(tail.nodes.back()->inputs[1]) == nullptr &&
-        graph_.constant(quotient->inputs[1]) != nullptr) {
+    const Node* quotient = graph_.producer(tail.source);
+    if (is_division(quotient) && scene_.uses[tail.source.id] == 2 && !tail.nodes.empty() &&
+        tail.nodes.back()->op == Op::add && graph_.constant(tail.nodes.back()->inputs[1]) == nullptr) {
       match_.pattern.nodes.push_back(quotient);
       const AffineChain sums = take_affine(quotient->inputs[0]);
-      return is_plain(sums) && match_integer_average(take(sums.source), tail, graph_.constant(quotient->inputs[1]));
+      return is_plain(sums) && match_integer_average(take(sums.source), tail, quotient);
     }
     const Node* core = take(tail.source);
     if (core == nullptr || graph_.type(core->output()).dtype != DType::i32) return false;
@@ -188,6 +187,12 @@ class Matcher {
       return tail.offset == zero_point && match_integer_add(*core, tail.scale);
     if (core->op == Op::sum_pool || core->op == Op::reduce_sum) return match_integer_average(core, tail, nullptr);
     return match_contraction(*core, tail.scale, std::round((tail.offset - zero_point) / tail.scale));
+  }
+
+  /// By a constant. One by powers of two has become a product with their reciprocals.
+  bool is_division(const Node* node) const {
+    return node != nullptr && (node->op == Op::div || node->op == Op::mul) &&
+           graph_.constant(node->inputs[1]) != nullptr;
   }
 
   static bool is_unclamped(const AffineChain& chain) { return std::isinf(chain.low) && std::isinf(chain.high); }
@@ -205,14 +210,15 @@ class Matcher {
   }
 
   /// Only means of the stored values, with no change of scale.
-  bool match_integer_average(const Node* sums, const AffineChain& tail, const Tensor* counts) {
-    if (tail.offset != 0 || !match_average(sums, tail.scale, counts)) return false;
+  bool match_integer_average(const Node* sums, const AffineChain& tail, const Node* division) {
+    if (tail.offset != 0 || !match_average(sums, tail.scale, division)) return false;
     const AffineChain image = take_affine(sums->inputs[0]);
     return is_plain(image) && add_input(image.source);
   }
 
-  /// The sums are multiplied by `factor` and, if there are any, divided by `counts`.
-  bool match_average(const Node* sums, double factor, const Tensor* counts) {
+  /// The sums are multiplied by `factor` and, if there is a `division`, divided by each window's count of cells.
+  bool match_average(const Node* sums, double factor, const Node* division) {
+    const Tensor* counts = division != nullptr ? graph_.constant(division->inputs[1]) : nullptr;
     if (sums == nullptr || (sums->op != Op::sum_pool && sums->op != Op::reduce_sum) ||
         !match_pool(*sums, Kind::average_pool))
       return false;
@@ -221,14 +227,11 @@ class Matcher {
     if (counts == nullptr) return is_near(factor * static_cast<double>(product(window.size)), 1);
     const Ints image = graph_.type(sums->inputs[0]).extents();
     const Ints result = type_.extents();
-    // Along an axis where all windows cover as many cells, the counts may be given once.
-    const Ints given = counts->extents();
-    bool agrees = factor == 1 && given.size() == kMostAxes && given[0] == 1 && given[3] == 1;
-    for (int64_t i = 0; agrees && i < result[1] * result[2]; ++i) {
-      const int64_t y = i / result[2];
-      const int64_t x = i % result[2];
-      agrees = counts->real(y % given[1] * given[2] + x % given[2]) ==
-               static_cast<double>(cells_inside(window, 0, y, image[1]) * cells_inside(window, 1, x, image[2]));
+    bool agrees = factor == 1 && counts->extents() == Ints{1, result[1], result[2], 1};
+    for (int64_t i = 0; agrees && i < counts->size(); ++i) {
+      const int64_t cells =
+          cells_inside(window, 0, i / result[2], image[1]) * cells_inside(window, 1, i % result[2], image[2]);
+      agrees = (division->op == Op::div ? counts->real(i) : 1 / counts->real(i)) == static_cast<double>(cells);
     }
     return agrees;
   }
