@@ -41,4 +41,8 @@ target_include_directories(kiln_tests PRIVATE .)
 target_compile_options(kiln_tests PRIVATE -O1)
 target_link_libraries(kiln_tests PRIVATE kiln_core GTest::gmock GTest::gtest)
 
-add_test(NAME kiln_tests COMMAND kiln_tests --gtest_brief=1)
+# Runs under qemu use one core each, so the tests go in two halves side by side.
+foreach(shard 0 1)
+  add_test(NAME kiln_tests_${shard} COMMAND kiln_tests --gtest_brief=1)
+  set_tests_properties(kiln_tests_${shard} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${shard}")
+endforeach()
