@@ -14,14 +14,15 @@ Features classify(Layers& net, Features x) { return net.dense(net.global_average
 
 enum class Block : uint8_t { basic, bottleneck };
 
-Features residual_block(Layers& net, Features x, Block block, int64_t width, int64_t stride, int stage_depth) {
-  // With branches of unit size, fifty sums would outgrow int8. A long stage's add up to no more than six do.
-  const double deviation = 0.3 * std::min(1.0, 6.0 / stage_depth);
+Features residual_block(Layers& net, Features x, Block block, int64_t width, int64_t stride) {
+  // With branches of unit size, fifty sums would outgrow int8.
+  constexpr double kBranchDeviation = 0.3;
   const bool is_basic = block == Block::basic;
   const int64_t channels = is_basic ? width : 4 * width;
   const Features inner = net.conv(is_basic ? x : net.conv(x, width, {}), width, {.size = {3, 3}, .stride = stride});
-  const Features branch = net.conv(
-      inner, channels, {.size = Ints(2, is_basic ? 3 : 1), .activation = Activation::none, .deviation = deviation});
+  const Features branch =
+      net.conv(inner, channels,
+               {.size = Ints(2, is_basic ? 3 : 1), .activation = Activation::none, .deviation = kBranchDeviation});
   if (stride != 1 || net.channels(x) != channels)
     x = net.conv(x, channels, {.stride = stride, .activation = Activation::none});
   return net.add(x, branch, Activation::relu);
@@ -35,7 +36,7 @@ template <Block Kind, int... Depths>
 Features resnet(Layers& net, Features x) {
   x = large_stem(net, x, 64);
   for (int64_t width = 64; const int depth : {Depths...}) {
-    for (int i = 0; i < depth; ++i) x = residual_block(net, x, Kind, width, i == 0 && width > 64 ? 2 : 1, depth);
+    for (int i = 0; i < depth; ++i) x = residual_block(net, x, Kind, width, i == 0 && width > 64 ? 2 : 1);
     width *= 2;
   }
   return classify(net, x);

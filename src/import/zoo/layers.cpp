@@ -150,7 +150,12 @@ Features Layers::add(Features x, Features y, Activation activation) {
   Value sum = b_.apply(Op::add, {aligned(x), aligned(y)});
   if (is_quantized())
     sum = rescale(b_, sum, to_fixed_point(std::ldexp(common, -kExtraBits) / grid_after(activation).scale));
-  return activated(sum, {x.moments.mean + y.moments.mean, x.moments.variance + y.moments.variance}, activation);
+  const Moments total{x.moments.mean + y.moments.mean, x.moments.variance + y.moments.variance};
+  Features result = activated(sum, total, activation);
+  // A shortcut that is rectified already loses little to another ReLU, unlike the normal values that it is taken for.
+  if (activation == Activation::relu && x.moments.mean > 0)
+    result.moments.variance = x.moments.variance + y.moments.variance / 2;
+  return result;
 }
 
 Features Layers::concat(const std::vector<Features>& parts) {
