@@ -42,6 +42,9 @@ struct Arguments {
   std::string expect;
   std::optional<double> tolerance;
   uint32_t seed = 0;
+
+  std::vector<int> descriptors;  ///< None, or those of the requests and the replies.
+  double job_timeout = 600;      ///< In seconds.
 };
 
 /// Reads "NAME=1x3x224x224". Commas and brackets will do too, and the name may be left out. An open axis is `?`, and

@@ -26,6 +26,7 @@ class CommandLine {
     add_bench_verb();
     add_verify_verb();
     add_targets_verb();
+    add_serve_verb();
   }
 
   int main(int argc, const char* const* argv) {
@@ -253,6 +254,20 @@ class CommandLine {
     commands_[&verb] = targets;
     verb.footer("Example: kiln targets --on ssh://pi@raspberrypi");
     add_common_options(verb);
+  }
+
+  void add_serve_verb() {
+    CLI::App& verb = *app_.add_subcommand("serve", "Compile kernels and models for a client that sends JSON jobs");
+    commands_[&verb] = serve;
+    verb.footer("Example: kiln serve 3 4");
+    verb.add_option("descriptors", arguments_.descriptors,
+                    "Inherited descriptors for requests and replies (default: standard input and output)")
+        ->expected(2)
+        ->type_name("FD");
+    verb.add_option("--job-timeout", arguments_.job_timeout, "Fail a job that runs for longer (default 600)")
+        ->check(CLI::Range(0.001, 1e7).description(""))
+        ->type_name("SECONDS");
+    verb.add_flag("!--no-cache", arguments_.compile.use_cache, "Neither read nor write the cache");
   }
 
   CLI::App app_{"Tensorkiln compiles a trained model into one small native library.", "kiln"};

@@ -11,5 +11,6 @@ ExitStatus run(const Arguments& arguments);
 ExitStatus bench(const Arguments& arguments);
 ExitStatus verify(const Arguments& arguments);
 ExitStatus targets(const Arguments& arguments);
+ExitStatus serve(const Arguments& arguments);
 
 }  // namespace kiln::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "import/common/imported.h"
@@ -30,6 +31,16 @@ struct CompileOptions {
   /// For the zoo's networks.
   std::optional<int64_t> batch{};
   std::string dtype{};
+  /// Files of tuning records. Of several choices for one kernel, the last holds.
+  std::vector<std::string> records{};
+
+  // None of these changes the library.
+  bool use_cache = true;
+  int workers = 0;  ///< The threads that compile; 0 for one on each CPU.
+  /// Told how many of the kernels are ready, by one thread at a time.
+  std::function<void(size_t ready, size_t kernels)> on_progress{};
+  /// Told what is worth knowing but stops nothing.
+  std::function<void(const std::string&)> on_notice{};
 
   /// `binding` is FUNCTION or FILE:FUNCTION.
   void bind_custom_op(const std::string& name, const std::string& binding);

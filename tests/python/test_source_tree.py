@@ -4,8 +4,8 @@ import re
 
 from harness import ROOT
 
-LAYERS = """support target ir interpret passes tosa import kernel plan codegen offload load remote driver io report capi
-cli""".split()
+LAYERS = """support target ir interpret passes tosa import kernel plan codegen offload load remote driver io report tune
+serve capi cli""".split()
 
 
 def includes(pattern):
