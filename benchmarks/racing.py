@@ -19,6 +19,8 @@ MADE_MODELS = DEV_HOME / "benchmark-models"
 TOLERANCE = 1e-3  # Networks with random weights magnify rounding.
 TURN_SECONDS = 0.05
 
+os.environ["KILN_CACHE_SIZE"] = "0"  # The races time compiling too.
+
 
 def difference(got: Arrays, expected: Arrays) -> float:
     """The largest, as a share of its output's largest magnitude. NaN counts as infinitely far."""

@@ -36,6 +36,31 @@ typedef struct kiln_source {
  * says what errors call the model. */
 KILN_API kiln_result kiln_compile(const kiln_source* model, const char* options, kiln_library** library);
 
+/* Gives options under which any machine compiles what this one would: the target "host" and the option "on" are
+ * settled here. They are valid until this thread's next call. */
+KILN_API kiln_result kiln_pin_options(const char* options, const char** pinned);
+
+typedef struct kiln_tuning {
+  double seconds;
+  int32_t threads; /* 0 counts as 1. */
+  /* The layers are dealt out among `shares` tuners, of which this is number `share`. 0 shares count as 1. */
+  int32_t share;
+  int32_t shares;
+  int32_t input_count;
+  const kiln_buffer* inputs; /* With their shapes; or NULL for noise. */
+  /* NULL, or called after each round of candidates. Unless it returns 0, the tuning ends and fails. */
+  int32_t (*progress)(void* context, double seconds, int32_t candidates, int32_t kept);
+  void* context;
+} kiln_tuning;
+
+/* Adds to the file that the option "records" names, as `kiln tune` does. Unless report is NULL, it gets the JSON of
+ * `kiln tune --json`, valid until this thread's next call. */
+KILN_API kiln_result kiln_tune(const kiln_source* model, const char* options, const kiln_tuning* tuning,
+                               const char** report);
+
+/* Adds lines of tuning records from elsewhere to a file that others may be adding to. */
+KILN_API kiln_result kiln_append_records(const char* path, const char* lines);
+
 /* Gives the JSON of `kiln check --json`, valid until this thread's next call. Further options are "tosa_profile",
  * "tosa_extensions" and "tosa_level", which describe a device, and "html", a path to write the report's page to. */
 KILN_API kiln_result kiln_check(const kiln_source* model, const char* options, const char** report);
@@ -60,6 +85,16 @@ KILN_API kiln_result kiln_trace(const kiln_source* model, const char* options, c
 
 /* The JSON of `kiln inspect --json`, valid as long as the library. */
 KILN_API const char* kiln_library_summary(const kiln_library* library);
+
+/* JSON that says how the library came about: "kernels", "kernels_generated", "cached" and "notices". It is valid as
+ * long as the library. */
+KILN_API const char* kiln_library_report(const kiln_library* library);
+
+/* Carry a library to another process of the same release. The bytes, which `write` gets piece by piece, are code and
+ * are trusted as such. They are not for storing: save the library for that. */
+typedef void (*kiln_writer)(void* context, const void* data, size_t size);
+KILN_API kiln_result kiln_library_pack(const kiln_library* library, kiln_writer write, void* context);
+KILN_API kiln_result kiln_library_unpack(const void* data, size_t size, kiln_library** library);
 
 /* Writes a .so, .a or .o and its header. With a NULL prefix, the C names start with the file's name. */
 KILN_API kiln_result kiln_library_save(const kiln_library* library, const char* path, const char* prefix);

@@ -44,6 +44,22 @@ struct Library {
     call([&] { return kiln_compile(&source, options, &library); });
     handle.reset(library);
   }
+
+  explicit Library(const nb::bytes& packed) {
+    const kiln_source source = source_of(packed, /*is_path=*/false);
+    kiln_library* library = nullptr;
+    call([&] { return kiln_library_unpack(source.data, source.size, &library); });
+    handle.reset(library);
+  }
+
+  nb::bytes pack() const {
+    std::string packed;
+    const kiln_writer append = [](void* context, const void* data, size_t size) {
+      static_cast<std::string*>(context)->append(static_cast<const char*>(data), size);
+    };
+    call([&] { return kiln_library_pack(handle.get(), append, &packed); });
+    return nb::bytes(packed.data(), packed.size());
+  }
 };
 
 /// The memory of the arrays of one run, held until it ends.
@@ -95,15 +111,51 @@ nb::tuple to_tuple(const int64_t* extents, int32_t rank) {
   return nb::tuple(list);
 }
 
-/// The (tensor, layer, dtype, shape, bytes) of each result of `kiln_trace`. The arrays must fit the model's inputs.
-nb::list trace(const nb::bytes& model, bool is_path, const char* options, const nb::list& inputs) {
-  HeldArrays arrays(inputs.size());
+std::vector<kiln_buffer> hold_with_shapes(const nb::list& inputs, HeldArrays& arrays) {
   std::vector<kiln_buffer> buffers;
   for (const nb::handle array : inputs) {
     const Py_buffer* view = arrays.hold(array);
     if (view == nullptr) throw nb::type_error("the inputs must be dense arrays");
     buffers.push_back({view->buf, view->len, view->shape});
   }
+  return buffers;
+}
+
+/// Whatever `progress` raises ends the tuning, and so does a signal such as Ctrl-C.
+nb::str tune(const nb::bytes& model, bool is_path, const char* options, double seconds, int32_t threads, int32_t share,
+             int32_t shares, const nb::list& inputs, const nb::callable& progress) {
+  HeldArrays arrays(inputs.size());
+  const std::vector<kiln_buffer> buffers = hold_with_shapes(inputs, arrays);
+  std::exception_ptr raised;
+  auto tell = [&](double spent, int32_t candidates, int32_t kept) {
+    const nb::gil_scoped_acquire acquired;
+    try {
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      progress(spent, candidates, kept);
+    } catch (const nb::python_error&) {
+      raised = std::current_exception();
+    }
+    return raised ? 1 : 0;
+  };
+  const auto relay = [](void* context, double spent, int32_t candidates, int32_t kept) -> int32_t {
+    return (*static_cast<decltype(tell)*>(context))(spent, candidates, kept);
+  };
+  const kiln_tuning tuning{seconds, threads, share, shares, static_cast<int32_t>(buffers.size()),
+                           buffers.empty() ? nullptr : buffers.data(), relay, &tell};
+  const kiln_source source = source_of(model, is_path);
+  const char* report = nullptr;
+  call([&] {
+    const kiln_result result = kiln_tune(&source, options, &tuning, &report);
+    return raised ? KILN_DONE : result;
+  });
+  if (raised) std::rethrow_exception(raised);
+  return decode(report);
+}
+
+/// The (tensor, layer, dtype, shape, bytes) of each result of `kiln_trace`. The arrays must fit the model's inputs.
+nb::list trace(const nb::bytes& model, bool is_path, const char* options, const nb::list& inputs) {
+  HeldArrays arrays(inputs.size());
+  const std::vector<kiln_buffer> buffers = hold_with_shapes(inputs, arrays);
   const kiln_layer_visitor visit = [](void* context, const char* layer, const kiln_port* tensor, const void* data) {
     constexpr const char* kTypes[] = {"bool",  "int8",   "uint8",   "int16",    "uint16",  "int32",  "uint32",
                                       "int64", "uint64", "float16", "bfloat16", "float32", "float64"};
@@ -257,6 +309,17 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   module.def("version", kiln_version);
   module.def("trace", trace);
+  module.def("tune", tune);
+  module.def("append_records", [](const nb::bytes& path, const nb::bytes& lines) {
+    const char* path_text = path.c_str();
+    const char* lines_text = lines.c_str();
+    call([&] { return kiln_append_records(path_text, lines_text); });
+  });
+  module.def("pin_options", [](const char* options) {
+    const char* pinned = nullptr;
+    call([&] { return kiln_pin_options(options, &pinned); });
+    return decode(pinned);
+  });
   module.def("check", [](const nb::bytes& model, bool is_path, const char* options) {
     const kiln_source source = source_of(model, is_path);
     const char* report = nullptr;
@@ -281,6 +344,9 @@ NB_MODULE(_native, module) {
 
   nb::class_<Library>(module, "Library")
       .def(nb::init<const nb::bytes&, bool, const char*>())
+      .def(nb::init<const nb::bytes&>())
+      .def("pack", &Library::pack)
+      .def("report", [](const Library& self) { return decode(kiln_library_report(self.handle.get())); })
       .def("summary", [](const Library& self) { return decode(kiln_library_summary(self.handle.get())); })
       .def("save", [](const Library& self, const nb::bytes& path, const nb::bytes& prefix) {
         const char* path_text = path.c_str();

@@ -39,6 +39,9 @@ set_source_files_properties(${sharing_sources} PROPERTIES INCLUDE_DIRECTORIES ${
 target_link_libraries(kiln_core PUBLIC kiln_common PRIVATE ${KILN_MINIZIP} $<LINK_ONLY:kiln_llvm> Threads::Threads
                                 ${CMAKE_DL_LIBS})
 
+# The cache tells builds of the compiler apart by this digest.
+target_link_options(kiln_core INTERFACE LINKER:--build-id=sha1)
+
 # libkiln exports the functions of kiln.h and nothing else, so it can share a process with another LLVM.
 file(GLOB interface_sources CONFIGURE_DEPENDS capi/*.cpp cli/*.cpp)
 list(FILTER interface_sources EXCLUDE REGEX "/cli/main.cpp$")

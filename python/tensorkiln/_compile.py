@@ -1,6 +1,7 @@
 import json
 import operator
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -37,6 +38,12 @@ class Library:
         """What `kiln inspect --json` prints: operators, work, sizes and the target."""
         summary: dict[str, Any] = json.loads(self._native.summary())
         return summary
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """How it came about: its `kernels`, the `kernels_generated` for it, and whether it was `cached` whole."""
+        report: dict[str, Any] = json.loads(self._native.report())
+        return report
 
     @property
     def inputs(self) -> list[TensorInfo]:
@@ -86,6 +93,9 @@ def compile(
     opt_level: int = 3,
     disabled_passes: Sequence[str] | None = None,
     dump_passes: StrPath | None = None,
+    records: StrPath | None = None,
+    cache: bool = True,
+    workers: int | None = None,
 ) -> Library:
     """Compiles a TFLite, TensorFlow, ONNX or TOSA model.
 
@@ -115,6 +125,9 @@ def compile(
         opt_level: From 0, which runs no optional pass, to 3, which runs all.
         disabled_passes: Passes to leave out whatever the level.
         dump_passes: A folder for the program's text after each pass. Their times go to standard error.
+        records: A file of tuning records, from `tune`. Those for another CPU are ignored, with a warning.
+        cache: False neither reads nor writes the cache of kernels and libraries.
+        workers: The threads that compile. By default there is one for each CPU.
 
     Raises:
         UnsupportedError: Some nodes cannot be compiled.
@@ -140,9 +153,19 @@ def compile(
         "opt_level": opt_level,
         "disabled_passes": disabled_passes,
         "dump_passes": dump_passes,
+        "records": records,
+        "cache": cache,
+        "workers": workers,
     }
     source = read_source(model, shapes)
-    return Library(_native.Library(source.content, source.is_path, encode_options(source, options)), source.name)
+    library = Library(_native.Library(source.content, source.is_path, encode_options(source, options)), source.name)
+    give_notices(library.report)
+    return library
+
+
+def give_notices(report: Mapping[str, Any]) -> None:
+    for notice in report["notices"]:
+        warnings.warn(notice, stacklevel=3)
 
 
 def check(model: Model, **options: Any) -> dict[str, Any]:
@@ -217,8 +240,7 @@ def encode_options(source: Source, options: Mapping[str, Any]) -> str:
         if not isinstance(options.get("dtype"), str | None):
             options["dtype"] = np.dtype(options["dtype"]).name
         plain = {key: _plain(value) for key, value in options.items()}
-        if isinstance(options.get("strict"), bool | np.bool_):
-            plain["strict"] = bool(options["strict"])
+        plain |= {key: bool(options[key]) for key in ("strict", "cache") if isinstance(options.get(key), bool | np.bool_)}
         if isinstance(plain.get("signature"), list):
             plain["signature"] = ",".join(plain["signature"])
         return json.dumps(plain if source.is_path else {"name": source.name} | plain)

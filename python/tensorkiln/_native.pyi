@@ -1,4 +1,5 @@
-from typing import Any
+from collections.abc import Callable
+from typing import Any, overload
 
 from numpy.typing import NDArray
 
@@ -10,8 +11,28 @@ def trace(
     model: bytes, is_path: bool, options: str, inputs: list[NDArray[Any]], /
 ) -> list[tuple[str, str, str, tuple[int, ...], bytes]]: ...
 
+def tune(
+    model: bytes,
+    is_path: bool,
+    options: str,
+    seconds: float,
+    threads: int,
+    share: int,
+    shares: int,
+    inputs: list[NDArray[Any]],
+    progress: Callable[[float, int, int], object],
+    /,
+) -> str: ...
+def append_records(path: bytes, lines: bytes, /) -> None: ...
+def pin_options(options: str, /) -> str: ...
+
 class Library:
+    @overload
     def __init__(self, model: bytes, is_path: bool, options: str, /) -> None: ...
+    @overload
+    def __init__(self, packed: bytes, /) -> None: ...
+    def pack(self) -> bytes: ...
+    def report(self) -> str: ...
     def summary(self) -> str: ...
     def save(self, path: bytes, prefix: bytes, /) -> None: ...
 

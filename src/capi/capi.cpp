@@ -1,18 +1,23 @@
 #include <kiln.h>
 
-#include "driver/pipeline.h"
+#include "codegen/resolve_target.h"
+#include "driver/records.h"
 #include "import/tflite/import.h"
 #include "import/tflite/listing.h"
 #include "io/json_options.h"
 #include "load/session.h"
 #include "report/check.h"
+#include "report/inspect.h"
 #include "report/page.h"
 #include "report/tosa_export.h"
 #include "report/trace.h"
+#include "support/fields.h"
 #include "support/text.h"
+#include "tune/tuner.h"
 
 struct kiln_library {
   kiln::Library library;
+  std::string report;
   std::mutex mutex{};
   std::weak_ptr<const kiln::LoadedModel> loaded{};  // Sessions share one mapping of the weights.
 };
@@ -55,12 +60,23 @@ Json parse_object(const char* text) {
   return Json::parse(text != nullptr ? text : "{}", nullptr, /*allow_exceptions=*/false);
 }
 
-Compilation start(const kiln_source* model, const char* options, FurtherOptions further = {}) {
+ModelFile read_source(const kiln_source* model) {
   const kiln_source& source = given(model);
-  ModelFile file = source.path != nullptr ? ModelFile::read(source.path)
-                                          : ModelFile{"<bytes>", Bytes::copy_of(source.data, source.size)};
+  return source.path != nullptr ? ModelFile::read(source.path)
+                                : ModelFile{"<bytes>", Bytes::copy_of(source.data, source.size)};
+}
+
+Compilation start(const kiln_source* model, const char* options, FurtherOptions further = {}, Json* notices = nullptr) {
+  ModelFile file = read_source(model);
   CompileOptions parsed = read_options(parse_object(options), file.name, further);
+  if (notices != nullptr) parsed.on_notice = [notices](const std::string& notice) { notices->push_back(notice); };
   return {std::move(file), std::move(parsed)};
+}
+
+kiln_library* hand_over(Library library, const Json& notices) {
+  Json report = describe_origin(library);
+  report["notices"] = notices;
+  return new kiln_library{std::move(library), to_text(report)};
 }
 
 void write_beside_model(const Compilation& compilation, const Path& path, std::string_view content) {
@@ -95,6 +111,32 @@ std::vector<Tensor> copy_inputs(const LoadedModel& model, const kiln_buffer* buf
   return tensors;
 }
 
+Json tune_source(const kiln_source* model, const char* options, const kiln_tuning& tuning) {
+  ModelFile file = read_source(model);
+  std::string on;
+  CompileOptions compiling = read_options(parse_object(options), file.name, {.place = &on});
+  require(compiling.records.size() == 1, "tuning needs the option records: a file's path");
+  Json notices = Json::array();
+  compiling.on_notice = [&](const std::string& notice) { notices.push_back(notice); };
+  tune::TuneOptions settings{.seconds = tuning.seconds,
+                             .threads = std::max(tuning.threads, 1),
+                             .records = std::exchange(compiling.records, {})[0],
+                             .share = tuning.share,
+                             .shares = std::max(tuning.shares, 1)};
+  if (tuning.inputs != nullptr)
+    settings.make_inputs = [&](const LoadedModel& loaded) { return copy_inputs(loaded, tuning.inputs, tuning.input_count); };
+  settings.on_progress = [&](const tune::Progress& progress) {
+    require(tuning.progress == nullptr ||
+                tuning.progress(tuning.context, progress.seconds, progress.candidates, progress.kept) == 0,
+            "{}: tuning was stopped; the records hold all that was measured", file.name);
+  };
+  Compilation compilation(file, std::move(compiling));
+  Place place(on);
+  Json report = tune::tune_model(compilation, place, settings);
+  report["notices"] = notices;
+  return report;
+}
+
 }  // namespace
 }  // namespace kiln
 
@@ -107,8 +149,34 @@ const char* kiln_last_error() { return kiln::last_text().c_str(); }
 kiln_result kiln_compile(const kiln_source* model, const char* options, kiln_library** library) {
   return guarded([&] {
     kiln_library*& result = given(library);
-    result = new kiln_library{kiln::start(model, options).library()};
+    kiln::Json notices = kiln::Json::array();
+    kiln::Library compiled = kiln::start(model, options, {}, &notices).library();
+    result = kiln::hand_over(std::move(compiled), notices);
   });
+}
+
+kiln_result kiln_pin_options(const char* options, const char** pinned) {
+  return guarded([&] {
+    kiln::Json json = kiln::parse_object(options);
+    std::string name;
+    const kiln::CompileOptions parsed = kiln::read_options(json, name);
+    json.erase("on");
+    json["target"] = parsed.target;
+    if (parsed.host.empty()) json["host"] = kiln::codegen::describe_host();
+    kiln::last_text() = kiln::to_text(json);
+    given(pinned) = kiln::last_text().c_str();
+  });
+}
+
+kiln_result kiln_tune(const kiln_source* model, const char* options, const kiln_tuning* tuning, const char** report) {
+  return guarded([&] {
+    kiln::last_text() = kiln::to_text(kiln::tune_source(model, options, given(tuning)));
+    if (report != nullptr) *report = kiln::last_text().c_str();
+  });
+}
+
+kiln_result kiln_append_records(const char* path, const char* lines) {
+  return guarded([&] { kiln::append_records(&given(path), kiln::parse_records(&given(lines), "the new records")); });
 }
 
 kiln_result kiln_check(const kiln_source* model, const char* options, const char** report) {
@@ -169,6 +237,30 @@ kiln_result kiln_trace(const kiln_source* model, const char* options, const kiln
 
 const char* kiln_library_summary(const kiln_library* library) {
   return library != nullptr ? library->library.summary().c_str() : nullptr;
+}
+
+const char* kiln_library_report(const kiln_library* library) {
+  return library != nullptr ? library->report.c_str() : nullptr;
+}
+
+kiln_result kiln_library_pack(const kiln_library* library, kiln_writer write, void* context) {
+  return guarded([&] {
+    std::vector<kiln::Bytes> fields = given(library).library.parts().to_fields();
+    fields.insert(fields.begin(), {kiln::Bytes::copy_of(library->library.name()), kiln::Bytes::copy_of(library->report)});
+    for (const kiln::Bytes& piece : kiln::join_fields(std::move(fields))) given(write)(context, piece.data(), piece.size());
+  });
+}
+
+kiln_result kiln_library_unpack(const void* data, size_t size, kiln_library** library) {
+  return guarded([&] {
+    kiln_library*& result = given(library);
+    kiln::in_context([] { return "the packed library"; }, [&] {
+      const std::vector<kiln::Bytes> fields = kiln::split_fields(kiln::Bytes::copy_of(data, size));
+      kiln::require(fields.size() > 2, "it is cut short");
+      result = new kiln_library{{std::string(fields[0].text()), kiln::Library::Parts::from_fields(std::span(fields).subspan(2))},
+                                std::string(fields[1].text())};
+    });
+  });
 }
 
 kiln_result kiln_library_save(const kiln_library* library, const char* path, const char* prefix) {

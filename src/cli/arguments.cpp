@@ -56,6 +56,15 @@ std::pair<std::string, std::pair<int64_t, int64_t>> parse_dim(std::string_view t
   return {std::string(text.substr(0, equals)), {*low, *high}};
 }
 
+double parse_duration(const std::string& text) {
+  const std::map<std::string, double> units = {{"", 1}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
+  char* end = nullptr;
+  const double count = std::strtod(text.c_str(), &end);
+  require(end != text.c_str() && count >= 0 && count < 1e9 && units.contains(end),
+          "{} is not a time; write it as 90s, 2m or 1h", quote(text));
+  return count * units.at(end);
+}
+
 std::pair<std::string, std::string> split_binding(std::string_view flag, const std::string& text,
                                                   std::string_view form) {
   const size_t equals = text.find('=');

@@ -43,6 +43,9 @@ struct Arguments {
   std::optional<double> tolerance;
   uint32_t seed = 0;
 
+  std::string budget = "2m";
+  std::string cache_action;
+
   std::vector<int> descriptors;  ///< None, or those of the requests and the replies.
   double job_timeout = 600;      ///< In seconds.
 };
@@ -53,6 +56,9 @@ std::pair<std::string, Shape> parse_shape(std::string_view text);
 
 /// Reads "NAME=8", "NAME=1..512" or "NAME=1..", into the name and the lowest and highest values.
 std::pair<std::string, std::pair<int64_t, int64_t>> parse_dim(std::string_view text);
+
+/// Reads "90s", "2m", "1.5h" or a number of seconds.
+double parse_duration(const std::string& text);
 
 /// Splits a flag's "NAME=VALUE" at the first '='. `form` shows in the error how to write it.
 std::pair<std::string, std::string> split_binding(std::string_view flag, const std::string& text,

@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.h"
+#include "cli/terminal.h"
 #include "io/constant.h"
 #include "support/text.h"
 
@@ -25,7 +26,9 @@ class CommandLine {
     add_run_verb();
     add_bench_verb();
     add_verify_verb();
+    add_tune_verb();
     add_targets_verb();
+    add_cache_verb();
     add_serve_verb();
   }
 
@@ -54,6 +57,7 @@ class CommandLine {
             "{}: the page would replace the model; give --html another name", arguments_.html);
     require(!std::filesystem::equivalent(arguments_.model, arguments_.output, absent),
             "{}: the output would replace the model; give -o another name", arguments_.output);
+    const std::shared_ptr<void> wipes_progress(nullptr, [](void* /*nothing*/) { show_progress(""); });
     return commands_.at(verb)(arguments_);
   }
 
@@ -149,13 +153,22 @@ class CommandLine {
                  ->type_name("BACKEND"),
              verb.add_option("-O,--opt-level", compile.opt_level, "0 to 3 (default)")->type_name("LEVEL"),
              add_list(verb, "--disable-pass", compile.disabled_passes, "PASS,...", "Any of " + passes)->delimiter(','),
+             add_list(verb, "--records", compile.records, "FILE",
+                      name == "tune" ? "Add to these tuning records (default: the model's name with .records.jsonl)"
+                                     : "Follow the tuning records that `kiln tune` wrote"),
              verb.add_option("--dump-passes", compile.dump_passes,
                              "Time each pass, and write its result into this folder")
                  ->type_name("FOLDER"),
          }) {
       option->group(kCompileGroup);
     }
+    verb.add_option("--workers", compile.workers, "Threads to compile on (default: one for each CPU)")->type_name("N");
+    add_cache_flag(verb);
     return verb;
+  }
+
+  void add_cache_flag(CLI::App& verb) {
+    verb.add_flag_callback("--no-cache", [this] { arguments_.compile.use_cache = false; }, "Neither read nor write the cache");
   }
 
   void add_running_options(CLI::App& verb) {
@@ -249,6 +262,21 @@ class CommandLine {
     verb.add_option("--seed", arguments_.seed, "For the inputs that are made up")->type_name("N");
   }
 
+  void add_tune_verb() {
+    CLI::App& verb = add_verb("tune", tune, "Measure other algorithms and tiles, and record those that are faster", false,
+                              "model.tflite --budget 2m --records model.records.jsonl");
+    add_running_options(verb);
+    verb.add_option("--budget", arguments_.budget, "For how long: 90s, 2m (default), 1h")->type_name("TIME");
+  }
+
+  void add_cache_verb() {
+    CLI::App& verb = *app_.add_subcommand("cache", "Show or empty the cache of kernels and libraries");
+    commands_[&verb] = cache;
+    verb.footer("KILN_CACHE_DIR moves the cache, and KILN_CACHE_SIZE limits it. Example: kiln cache info");
+    verb.add_option("action", arguments_.cache_action)->required()->check(CLI::IsMember({"info", "clear"}));
+    verb.add_flag("--json", arguments_.json, "Print JSON");
+  }
+
   void add_targets_verb() {
     CLI::App& verb = *app_.add_subcommand("targets", "Show the CPU as detected, and the known CPUs and boards");
     commands_[&verb] = targets;
@@ -267,7 +295,7 @@ class CommandLine {
     verb.add_option("--job-timeout", arguments_.job_timeout, "Fail a job that runs for longer (default 600)")
         ->check(CLI::Range(0.001, 1e7).description(""))
         ->type_name("SECONDS");
-    verb.add_flag("!--no-cache", arguments_.compile.use_cache, "Neither read nor write the cache");
+    add_cache_flag(verb);
   }
 
   CLI::App app_{"Tensorkiln compiles a trained model into one small native library.", "kiln"};

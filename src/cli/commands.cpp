@@ -2,8 +2,8 @@
 
 #include "cli/feeds.h"
 #include "cli/results.h"
+#include "cli/terminal.h"
 #include "codegen/compile_kernel.h"
-
 #include "io/npy.h"
 #include "ir/text.h"
 #include "load/library_file.h"
@@ -17,18 +17,10 @@
 #include "report/tosa_export.h"
 #include "report/verify.h"
 #include "support/text.h"
+#include "tune/tuner.h"
 
 namespace kiln::cli {
 namespace {
-
-void print(std::string_view text) {
-  require(std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0,
-          "cannot write to standard output");
-}
-
-void print(const Arguments& arguments, const Json& report, std::string (*format)(const Json&)) {
-  print(arguments.json ? to_text(report, 2) + "\n" : format(report));
-}
 
 /// A verb that runs a library may also choose one of its signatures.
 bool is_library(const Arguments& arguments, const ModelFile& file, bool runs) {
@@ -40,18 +32,8 @@ bool is_library(const Arguments& arguments, const ModelFile& file, bool runs) {
   return true;
 }
 
-/// For the CPU of the place where it will run, unless a target is named.
 Compilation start(const Arguments& arguments, const ModelFile& file, Place& place) {
-  CompileOptions options = arguments.compile;
-  options.target = place.choose_target(options.target);
-  return {file, std::move(options)};
-}
-
-/// Beside the working folder's other files, whatever the model's path: `models/net/` gives `net.so`.
-Path default_library_path(const ModelFile& model) {
-  if (!model.zoo_network.empty()) return model.zoo_network + ".so";
-  const Path absolute = std::filesystem::absolute(model.name).lexically_normal();
-  return (absolute.has_filename() ? absolute : absolute.parent_path()).filename().replace_extension(".so");
+  return {file, options_for(arguments, place)};
 }
 
 void write_outputs(const Path& path, std::span<const kiln_port> ports, const std::vector<Tensor>& outputs) {
@@ -76,9 +58,21 @@ std::string listing(Compilation& compilation, const std::string& kind) {
 }
 
 std::string format_compilation(const Json& report) {
-  return fmt::format("{} ({}) and {}, for {}, in {}\n", report["library"].get<std::string>(),
+  return fmt::format("{} ({}) and {}, for {}, in {}{}\n", report["library"].get<std::string>(),
                      format_bytes(report["library_bytes"]), report["header"].get<std::string>(), format_target(report),
-                     format_seconds(report["compile_ms"].get<double>() / 1e3));
+                     format_seconds(report["compile_ms"].get<double>() / 1e3), report["cached"] ? ", from the cache" : "");
+}
+
+std::string format_cache(const Json& report) {
+  const auto shelf = [&](const char* name) {
+    return Row{name, fmt::format("{} ({})", report[name]["entries"].dump(), format_bytes(report[name]["bytes"]))};
+  };
+  const std::string folder = printable(report["folder"].get<std::string>());
+  return format_table({{"folder", folder.empty() ? "none; set KILN_CACHE_DIR" : folder},
+                       shelf("kernels"),
+                       shelf("libraries"),
+                       {"size", fmt::format("{} of {}", format_bytes(report["bytes"]), format_bytes(report["limit_bytes"]))}},
+                      "ll");
 }
 
 std::string format_export(const Json& report) {
@@ -108,7 +102,9 @@ Json measure(const Arguments& arguments, const ModelFile& file, Place& place) {
     return benchmark(place, file.name, file.name, options, make_inputs);
   }
   const TemporaryDirectory folder;
-  Compilation compilation = start(arguments, file, place);
+  CompileOptions compiling = options_for(arguments, place);
+  compiling.use_cache = false;  // Compiling is one of the things measured.
+  Compilation compilation(file, std::move(compiling));
   const Stopwatch stopwatch;
   compilation.library().save(folder / "model.so");
   const double seconds = stopwatch.seconds();
@@ -158,7 +154,7 @@ ExitStatus compile(const Arguments& arguments) {
     return kDone;
   }
 
-  const Path path = arguments.output.empty() ? default_library_path(compilation.file()) : Path(arguments.output);
+  const Path path = arguments.output.empty() ? default_output_path(compilation.file(), ".so") : Path(arguments.output);
   check_library_name(path, arguments.prefix);
   const Library library = compilation.library();
   const Path header = library.save(path, arguments.prefix);
@@ -171,6 +167,7 @@ ExitStatus compile(const Arguments& arguments) {
                  {"library_bytes", not_a_file ? 0 : size},
                  {"target", summary["target"]},
                  {"compile_ms", 1e3 * stopwatch.seconds()}};
+  report.update(describe_origin(library));
   for (const Json& variant : summary.value("variants", Json::array()))
     report["variants"].push_back({{"target", variant["target"]}});
   print(arguments, report, format_compilation);
@@ -224,6 +221,43 @@ ExitStatus verify(const Arguments& arguments) {
       verify_model(compilation, model, gather_inputs(file, *model, 0, arguments, missing).tensors, options);
   print(arguments, report, format_verification);
   return report["matches"] ? kDone : kAnswerIsNo;
+}
+
+ExitStatus tune(const Arguments& arguments) {
+  const ModelFile file = ModelFile::read(arguments.model);
+  Place place(arguments.on);
+  CompileOptions compiling = options_for(arguments, place);
+  const std::vector<std::string> records = std::exchange(compiling.records, {});
+  require(records.size() <= 1, "tuning writes to one file; give --records once");
+  tune::TuneOptions options{parse_duration(arguments.budget), arguments.threads,
+                            records.empty() ? default_output_path(file, ".records.jsonl") : Path(records[0])};
+  options.make_inputs = [&](const LoadedModel& model) {
+    return gather_inputs(file, model, 0, arguments, Missing::made_up).tensors;
+  };
+  options.on_progress = [&](const tune::Progress& progress) {
+    show_progress(fmt::format("tuning: {:.0f} of {:.0f} s, {} measured, {} kept", progress.seconds, options.seconds,
+                              counted(progress.candidates, "candidate"), progress.kept));
+  };
+  Compilation compilation(file, std::move(compiling));
+  const Json report = tune::tune_model(compilation, place, options);
+  show_progress("");
+  print(arguments, report, tune::format_tuning);
+  return kDone;
+}
+
+ExitStatus cache(const Arguments& arguments) {
+  const Cache store = Cache::from_environment();
+  if (arguments.cache_action == "clear") store.clear();
+  const Cache::Usage kernels = store.usage(Cache::Shelf::kernels);
+  const Cache::Usage libraries = store.usage(Cache::Shelf::libraries);
+  print(arguments,
+        {{"folder", store.folder()},
+         {"kernels", {{"entries", kernels.entries}, {"bytes", kernels.bytes}}},
+         {"libraries", {{"entries", libraries.entries}, {"bytes", libraries.bytes}}},
+         {"bytes", kernels.bytes + libraries.bytes},
+         {"limit_bytes", store.limit()}},
+        format_cache);
+  return kDone;
 }
 
 ExitStatus targets(const Arguments& arguments) {

@@ -1,11 +1,10 @@
 #include "cli/feeds.h"
 
 #include <algorithm>
-#include <random>
 
 #include "io/metadata.h"
 #include "io/npy.h"
-#include "load/input_shapes.h"
+#include "load/made_up_inputs.h"
 #include "support/text.h"
 
 namespace kiln::cli {
@@ -39,20 +38,6 @@ Tensor narrowed(const Tensor& array, const kiln_port& port) {
                                                          : array;
 }
 
-Tensor made_up(const Type& type, std::mt19937& random) {
-  TensorBuffer buffer(type.dtype, type.extents());
-  for (int64_t i = 0, count = buffer.size(); i < count; ++i) {
-    if (is_float(type.dtype)) {
-      buffer.set_real(i, static_cast<double>(random()) * 0x1p-32);
-    } else {
-      // Wide integers are often indices, for which only small values are valid.
-      const bool any_value = is_integer(type.dtype) && size_of(type.dtype) <= 2;
-      buffer.set_integer(i, static_cast<int64_t>(any_value ? random() : random() % 2));
-    }
-  }
-  return std::move(buffer).finish();
-}
-
 class Feeds {
  public:
   Feeds(const ModelFile& file, const LoadedModel& model, int entry, const PixelScaling& pixels)
@@ -84,7 +69,7 @@ class Feeds {
       const size_t index = tensors.size();
       require(given || missing == Missing::made_up, "{}: input {} ({}) is missing; give it with --input [NAME=]FILE",
               file_.name, quote(ports_[index].name), to_string(shapes_.type(index)));
-      tensors.push_back(given ? *given : made_up(settle(index, usual_extents(index)), random));
+      tensors.push_back(given ? *given : make_up_input(shapes_, index, random));
     }
     return {tensors, picture_};
   }
@@ -104,35 +89,6 @@ class Feeds {
 
   [[noreturn]] void fail_on_name(const std::string& name) const {
     fail("the model has no input {}; {}", quote(name), suggest(name, names_of(ports_)));
-  }
-
-  /// The input's type. Dimensions that are still open take the nearest to `wishes` that their bounds allow.
-  Type settle(size_t index, const Ints& wishes) {
-    const Type& type = shapes_.type(index);
-    DimBindings bindings = shapes_.bindings();
-    Ints extents;
-    for (const Dim& dim : type.shape) {
-      if (const std::optional<std::string> name = dim.as_symbol()) {
-        bindings.try_emplace(*name,
-                             std::clamp(wishes[extents.size()], shapes_.bounds(*name).low, shapes_.bounds(*name).high));
-      }
-      extents.push_back(dim.evaluate(bindings));
-    }
-    shapes_.bind(index, extents);
-    return {type.dtype, to_shape(extents)};
-  }
-
-  Ints usual_extents(size_t index) const {
-    constexpr int64_t kUsualExtent = 64;
-    const Shape& shape = shapes_.type(index).shape;
-    const bool is_one_picture = shape.size() == 3 && shape.back() == 3;
-    Ints extents;
-    for (const Dim& dim : shape) {
-      const int64_t high = dim.is_constant() ? dim.constant() : shapes_.bounds(*dim.as_symbol()).high;
-      const bool is_batch = extents.empty() && shape.size() > 1 && !is_one_picture;
-      extents.push_back(high < kLargestSymbol ? high : is_batch ? 1 : kUsualExtent);
-    }
-    return extents;
   }
 
   /// One picture at its own size, with its channels where the input seems to have them.
@@ -172,7 +128,7 @@ class Feeds {
         pixels_.is_given()
             ? pixels_
             : in_context([&] { return file_.name; }, [&] { return stated_scaling(file_.content, port.name); });
-    set(index, picture_to_tensor(content, {settle(index, picture_extents(index, content)), port.scale, port.zero_point},
+    set(index, picture_to_tensor(content, {shapes_.settle(index, picture_extents(index, content)), port.scale, port.zero_point},
                                  scaling));
     if (!picture_) picture_ = content;
   }

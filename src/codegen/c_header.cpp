@@ -1,6 +1,7 @@
 #include "codegen/c_header.h"
 
 #include "codegen/embedded.h"
+#include "codegen/prefix.h"
 #include "codegen/user_code.h"
 #include "support/text.h"
 
@@ -68,10 +69,10 @@ void declare_ports(const Entry& entry, const std::vector<PlannedPort>& ports, st
   }
 }
 
-std::string declare_entry(const Plan& plan, const Interface& interface, size_t index) {
+std::string declare_entry(const Plan& plan, size_t index) {
   const Entry& entry = plan.entries[index];
   const std::string macro_prefix =
-      to_upper(index == 0 ? interface.prefix : interface.prefix + "_" + to_identifier(entry.name));
+      to_upper(index == 0 ? kAnyPrefix : kAnyPrefix + "_" + to_identifier(entry.name));
   std::string text;
   std::vector<std::string> parameters = {"kiln_instance* instance"};
   declare_ports(entry, entry.inputs, "input", macro_prefix, text, parameters);
@@ -81,7 +82,7 @@ std::string declare_entry(const Plan& plan, const Interface& interface, size_t i
   return text + fmt::format(
                     "\n/* Arrays are dense and row-major. An output must not overlap any other array. */\n"
                     "kiln_status {}({});\n\n",
-                    interface.run_symbol(plan, index), join(parameters, ", "));
+                    run_symbol(plan, index), join(parameters, ", "));
 }
 
 constexpr std::string_view kTemplate =
@@ -126,19 +127,19 @@ const kiln_model* {prefix}_model(void);
 
 bool is_generated_header(std::string_view text) { return text.starts_with(kTemplate.substr(0, kTemplate.find('{'))); }
 
-std::string c_header(std::span<const Plan> plans, const Interface& interface) {
+std::string c_header(std::span<const Plan> plans) {
   const Plan& plan = plans.front();
   const std::string targets = join(plans, ", ", [](const Plan& each) { return inert(each.target.name); });
   std::string entries;
-  for (size_t index = 0; index < plan.entries.size(); ++index) entries += declare_entry(plan, interface, index);
+  for (size_t index = 0; index < plan.entries.size(); ++index) entries += declare_entry(plan, index);
   if (!std::ranges::all_of(plan.entries, &Entry::has_static_ports)) {
     entries = fmt::format(
         "{}\n\n{}/* An output of the last run. If its data was NULL, the instance keeps it until the next. */\n"
         "const void* {}_output(const kiln_instance* instance, int32_t index);\n",
-        guarded_part("KILN_BUFFER_TYPE"), entries, interface.prefix);
+        guarded_part("KILN_BUFFER_TYPE"), entries, kAnyPrefix);
   }
   return fmt::format(fmt::runtime(kTemplate), fmt::arg("version", KILN_VERSION), fmt::arg("target", targets),
-                     fmt::arg("prefix", interface.prefix), fmt::arg("PREFIX", to_upper(interface.prefix)),
+                     fmt::arg("prefix", kAnyPrefix), fmt::arg("PREFIX", to_upper(kAnyPrefix)),
                      fmt::arg("common_types", guarded_part("KILN_COMMON_TYPES")),
                      fmt::arg("user_functions", declare_user_functions(plan)), fmt::arg("weights", plan.weights_size),
                      fmt::arg("state", plan.state_size), fmt::arg("scratch", plan.scratch_size),

@@ -4,8 +4,9 @@
 
 namespace kiln::codegen {
 
-/// The C99 header that declares a library's functions and states its sizes. It stands alone.
-std::string c_header(std::span<const Plan> plans, const Interface& interface);
+/// The C99 header that declares a library's functions and states its sizes. It stands alone, once
+/// `header_with_prefix` has named them.
+std::string c_header(std::span<const Plan> plans);
 
 bool is_generated_header(std::string_view text);
 

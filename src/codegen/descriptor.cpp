@@ -12,6 +12,7 @@
 #include "codegen/embedded.h"
 #include "codegen/entry_code.h"
 #include "codegen/machine.h"
+#include "codegen/prefix.h"
 #include "codegen/user_code.h"
 #include "runtime/program.h"
 #include "support/text.h"
@@ -38,8 +39,9 @@ bool is_partition(const Launch& launch) { return launch.routine && launch.routin
 
 class DescriptorWriter {
  public:
-  DescriptorWriter(llvm::Module& module, std::span<const Plan> plans, const Interface& interface)
-      : module_(module), b_(module.getContext()), plans_(plans), plan_(plans.front()), interface_(interface) {}
+  DescriptorWriter(llvm::Module& module, std::span<const Plan> plans, std::string_view summary,
+                   const std::optional<Shim>& shim)
+      : module_(module), b_(module.getContext()), plans_(plans), plan_(plans.front()), summary_(summary), shim_(shim) {}
 
   void write() {
     link_routines();
@@ -50,16 +52,14 @@ class DescriptorWriter {
       function.setComdat(nullptr);
     }
     llvm::GlobalVariable* model = global(describe_model());
-    if (interface_.kind == LibraryKind::shared) {
-      llvm::GlobalAlias::create(GlobalValue::ExternalLinkage, KILN_MODEL_SYMBOL, model);
-    }
+    llvm::GlobalAlias::create(GlobalValue::ExternalLinkage, KILN_MODEL_SYMBOL, model);
     export_forwarder("create", {model});
     export_forwarder("status_text", {model});
     export_forwarder("reset", {});
     export_forwarder("destroy", {});
     if (!std::ranges::all_of(plan_.entries, &Entry::has_static_ports)) export_forwarder("output", {});
     for (size_t entry = 0; entry < plan_.entries.size(); ++entry) export_run(entry);
-    begin_export(interface_.prefix + "_model", b_.getPtrTy(), {});
+    begin_export(kAnyPrefix + "_model", b_.getPtrTy(), {});
     b_.CreateRet(model);
   }
 
@@ -93,6 +93,8 @@ class DescriptorWriter {
     return value;
   }
 
+  Constant* weights() { return hidden(kAnyPrefix + std::string(kWeightsSuffix)); }
+
   Constant* describe_port(const PlannedPort& planned) {
     const auto& [port, type] = planned;
     return record({text(port.name), text(port.alias), int32(static_cast<int>(type.dtype)), int32(type.rank()),
@@ -122,7 +124,7 @@ class DescriptorWriter {
   /// Brings the routines that the plan launches into the module, and no others.
   void link_routines() {
     std::set<std::string> symbols;
-    if (interface_.shim) symbols.emplace(kOpenBackend);
+    if (shim_) symbols.emplace(kOpenBackend);
     for (const Plan& plan : plans_) {
       for (const Entry& entry : plan.entries) {
         for (const Launch& launch : entry.launches) {
@@ -140,7 +142,7 @@ class DescriptorWriter {
 
   void declare_user_functions() {
     for (const std::string& name : user_functions(plan_)) {
-      require(module_.getNamedValue(name) == nullptr && name != interface_.weights_symbol(),
+      require(module_.getNamedValue(name) == nullptr ,
               "the library needs the name {} for itself; rename your function", name);
       declare(name);
     }
@@ -197,7 +199,7 @@ class DescriptorWriter {
                      int32(std::ssize(entry.launches))});
     }
     const EntryLinks links{
-        hidden(interface_.weights_symbol()), std::bind_front(&DescriptorWriter::function_of, this, std::cref(plan)),
+        weights(), std::bind_front(&DescriptorWriter::function_of, this, std::cref(plan)),
         std::bind_front(&DescriptorWriter::arguments_of, this, std::cref(plan)),
         std::bind_front(&DescriptorWriter::status_for, this), std::bind_front(&DescriptorWriter::failure_of, this)};
     return record({define_entry(module_, plan, entry, links), null(), int32(0)});
@@ -238,16 +240,16 @@ class DescriptorWriter {
 
   Constant* describe_program() {
     Constant* variants = array(plans_, [&](const Plan& plan) { return describe_variant(plan); });
-    Constant* backend = interface_.shim ? describe_backend(*interface_.shim) : null();
+    Constant* backend = shim_ ? describe_backend(*shim_) : null();
     int64_t most_outputs = 0;
     for (const Entry& entry : plan_.entries) most_outputs = std::max(most_outputs, std::ssize(entry.outputs));
-    return record({hidden(interface_.weights_symbol()), variants, backend,
+    return record({weights(), variants, backend,
                    array(failure_texts_, [&](const std::string& failure) { return text(failure); }),
                    int32(std::ssize(plans_)), int32(std::ssize(failure_texts_)), int32(most_outputs)});
   }
 
   Constant* describe_model() {
-    llvm::GlobalVariable* summary = text(interface_.summary);
+    llvm::GlobalVariable* summary = text(summary_);
     summary->setSection(kSummarySection);
     return record({int32(KILN_ABI_VERSION), int32(std::ssize(plan_.entries)),
                    array(plan_.entries, [&](const Entry& entry) { return describe_entry(entry); }),
@@ -258,7 +260,6 @@ class DescriptorWriter {
   }
 
   llvm::Function* begin_export(const std::string& name, llvm::Type* result, llvm::ArrayRef<llvm::Type*> parameters) {
-    require(module_.getNamedValue(name) == nullptr, "the library cannot export {}; choose another --prefix", name);
     auto* function = llvm::Function::Create(llvm::FunctionType::get(result, parameters, false),
                                             GlobalValue::ExternalLinkage, name, module_);
     function->setDoesNotThrow();
@@ -269,7 +270,7 @@ class DescriptorWriter {
   /// Exports the runtime's function with its first arguments already given.
   void export_forwarder(std::string_view name, std::vector<llvm::Value*> arguments) {
     llvm::Function* callee = runtime(name);
-    llvm::Function* function = begin_export(fmt::format("{}_{}", interface_.prefix, name), callee->getReturnType(),
+    llvm::Function* function = begin_export(fmt::format("{}_{}", kAnyPrefix, name), callee->getReturnType(),
                                             callee->getFunctionType()->params().drop_front(arguments.size()));
     for (llvm::Argument& argument : function->args()) arguments.push_back(&argument);
     llvm::Value* result = b_.CreateCall(callee, arguments);
@@ -281,12 +282,12 @@ class DescriptorWriter {
     const Entry& entry = plan_.entries[index];
     if (!entry.has_static_ports()) {
       const std::vector<llvm::Type*> pointers(3, b_.getPtrTy());
-      llvm::Function* run = begin_export(interface_.run_symbol(plan_, index), b_.getInt32Ty(), pointers);
+      llvm::Function* run = begin_export(run_symbol(plan_, index), b_.getInt32Ty(), pointers);
       b_.CreateRet(b_.CreateCall(runtime("run"), {run->getArg(0), b_.getInt32(index), run->getArg(1), run->getArg(2)}));
       return;
     }
     const std::vector<llvm::Type*> parameters(1 + entry.inputs.size() + entry.outputs.size(), b_.getPtrTy());
-    llvm::Function* function = begin_export(interface_.run_symbol(plan_, index), b_.getInt32Ty(), parameters);
+    llvm::Function* function = begin_export(run_symbol(plan_, index), b_.getInt32Ty(), parameters);
     llvm::Argument* next = function->getArg(0);
     const auto buffers = [&](const std::vector<PlannedPort>& ports) {
       llvm::Type* type = llvm::StructType::get(b_.getPtrTy(), b_.getInt64Ty(), b_.getPtrTy());
@@ -306,7 +307,8 @@ class DescriptorWriter {
   llvm::IRBuilder<> b_;
   std::span<const Plan> plans_;
   const Plan& plan_;  // The first, for what all have in common.
-  const Interface& interface_;
+  std::string_view summary_;
+  const std::optional<Shim>& shim_;
   Constants partitions_;  // Of the variant that is being described.
   std::vector<std::string> failure_texts_;
   std::map<std::string, int32_t> failure_details_;
@@ -314,16 +316,16 @@ class DescriptorWriter {
 
 }  // namespace
 
-std::string Interface::run_symbol(const Plan& plan, size_t entry) const {
-  return entry == 0 ? prefix + "_run" : fmt::format("{}_run_{}", prefix, to_identifier(plan.entries[entry].name));
+std::string run_symbol(const Plan& plan, size_t entry) {
+  return kAnyPrefix + (entry == 0 ? "_run" : "_run_" + to_identifier(plan.entries[entry].name));
 }
 
-std::string compile_descriptor(std::span<const Plan> plans, const Interface& interface) {
+std::string compile_descriptor(std::span<const Plan> plans, const std::string& summary, const std::optional<Shim>& shim) {
   const Plan& plan = plans.front();
   const Machine machine(plan.target.arch);
   llvm::LLVMContext context;
   const std::unique_ptr<llvm::Module> module = load_runtime("executor", plan.target.arch, context);
-  DescriptorWriter(*module, plans, interface).write();
+  DescriptorWriter(*module, plans, summary, shim).write();
   machine.prune(*module);
   return machine.emit(*module, llvm::CodeGenFileType::ObjectFile);
 }

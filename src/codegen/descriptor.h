@@ -6,8 +6,6 @@
 
 namespace kiln::codegen {
 
-enum class LibraryKind : uint8_t { shared, archive, object };
-
 /// The section that holds the summary, so that it can be read without loading the library.
 constexpr std::string_view kSummarySection = ".kiln_summary";
 
@@ -19,18 +17,12 @@ struct Shim {
   std::string_view package;
 };
 
-struct Interface {
-  std::string prefix;  ///< Of the exported functions.
-  std::string summary;
-  LibraryKind kind;
-  std::optional<Shim> shim{};  ///< If anything is offloaded.
-
-  std::string weights_symbol() const { return prefix + "_packed_weights"; }
-  std::string run_symbol(const Plan& plan, size_t entry) const;
-};
+/// The name of the function that runs an entry. It starts with `kAnyPrefix`, as all that the library exports do.
+std::string run_symbol(const Plan& plan, size_t entry);
 
 /// An ELF object with the runtime, the launch tables, the kiln_model and the exported functions. It refers to
 /// the kernels, the weights and the user's functions by name. There is a plan for each target, after `merge_plans`.
-std::string compile_descriptor(std::span<const Plan> plans, const Interface& interface);
+/// There is a shim if anything is offloaded.
+std::string compile_descriptor(std::span<const Plan> plans, const std::string& summary, const std::optional<Shim>& shim);
 
 }  // namespace kiln::codegen

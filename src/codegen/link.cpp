@@ -9,6 +9,7 @@
 
 #include "codegen/embedded.h"
 #include "codegen/machine.h"
+#include "codegen/prefix.h"
 #include "codegen/weights_object.h"
 #include "support/text.h"
 
@@ -61,28 +62,26 @@ std::vector<Bytes> make_archive(const Bytes& object, std::vector<Bytes> pieces, 
 
 }  // namespace
 
-std::vector<Bytes> link_library(std::span<const Plan> plans, const Interface& interface,
-                                std::span<const std::string> kernel_objects, const Bytes& weights,
-                                std::span<const UserFile> user_files, const std::string& file_name) {
-  const Plan& plan = plans.front();
-  const Arch arch = plan.target.arch;
+std::vector<Bytes> link_library(const LinkInputs& inputs, LibraryKind kind, const std::string& prefix,
+                                const std::string& file_name) {
+  const auto& [arch, descriptor, kernel_objects, weights, opens_shim, user_functions, user_files] = inputs;
   const TemporaryDirectory folder;
   std::vector<std::string> arguments = {"-o", folder / "linked"};
   const auto add_input = [&](const std::string& name, std::string_view content) {
     write_file(arguments.emplace_back(folder / name), content);
   };
-  add_input("descriptor.o", compile_descriptor(plans, interface));
+  add_input("descriptor.o", descriptor_with_prefix(descriptor, arch, prefix, kind == LibraryKind::shared));
   for (size_t i = 0; i < kernel_objects.size(); ++i) add_input(fmt::format("kernel{}.o", i), kernel_objects[i]);
-  add_input("weights.o", weights_object(arch, interface.weights_symbol(), weights.size()));
-  add_user_files(user_files, interface.kind, arguments);
+  add_input("weights.o", weights_object(arch, prefix + std::string(kWeightsSuffix), weights.size()));
+  add_user_files(user_files, kind, arguments);
 
-  if (interface.kind == LibraryKind::shared) {
+  if (kind == LibraryKind::shared) {
     const auto add_stub = [&](const char* stub) {
       add_input(stub, embedded_file(fmt::format("{}-{}", name_of(arch), stub)));
     };
     if (!std::ranges::all_of(user_files, &UserFile::is_shared)) add_stub("libm.so");
     if (arch == Arch::arm) add_stub("helpers.o");
-    if (interface.shim) {
+    if (opens_shim) {
       add_stub("libdl.so");
       arguments.emplace_back("-rpath=$ORIGIN");
     }
@@ -91,7 +90,7 @@ std::vector<Bytes> link_library(std::span<const Plan> plans, const Interface& in
     arguments.emplace_back("-T");
     add_input("weights.ld", kWeightsScript);
     // The user's functions, and whatever they call, may be left for the loader to find.
-    if (user_functions(plan).empty()) arguments.emplace_back("-zdefs");
+    if (user_functions.empty()) arguments.emplace_back("-zdefs");
     const char* page_size = arch == Arch::x86_64 ? "-zmax-page-size=16384" : "-zmax-page-size=65536";
     arguments.insert(arguments.end(), {"-shared", "-soname=" + file_name, "-Bsymbolic", "-znow", "-znoexecstack",
                                        page_size, "--hash-style=both", "--gc-sections"});
@@ -101,7 +100,7 @@ std::vector<Bytes> link_library(std::span<const Plan> plans, const Interface& in
   run_linker(arguments, user_files.empty() ? "check that TMPDIR has room" : "check the files of your custom operators");
   const Bytes linked = read_file(folder / "linked");
   std::vector<Bytes> pieces = fill_in_weights(linked, weights);
-  return interface.kind == LibraryKind::archive ? make_archive(linked, pieces, interface.prefix + ".o") : pieces;
+  return kind == LibraryKind::archive ? make_archive(linked, pieces, prefix + ".o") : pieces;
 }
 
 }  // namespace kiln::codegen

@@ -1,14 +1,25 @@
 #pragma once
 
-#include "codegen/descriptor.h"
 #include "codegen/user_code.h"
 
 namespace kiln::codegen {
 
-/// Links a library in this process and returns the file's contents in pieces. `kernel_objects` are those of the
-/// plans' kernels. `file_name` is what a shared library calls itself.
-std::vector<Bytes> link_library(std::span<const Plan> plans, const Interface& interface,
-                                std::span<const std::string> kernel_objects, const Bytes& weights,
-                                std::span<const UserFile> user_files, const std::string& file_name);
+enum class LibraryKind : uint8_t { shared, archive, object };
+
+/// What a library is linked from, whatever its name and kind.
+struct LinkInputs {
+  Arch arch;
+  std::string descriptor{};
+  std::vector<std::string> kernel_objects{};
+  Bytes weights{};
+  bool opens_shim = false;
+  std::set<std::string> user_functions{};
+  std::vector<UserFile> user_files{};
+};
+
+/// Links a library in this process and returns the file's contents in pieces. `prefix` starts its C names, and
+/// `file_name` is what a shared library calls itself.
+std::vector<Bytes> link_library(const LinkInputs& inputs, LibraryKind kind, const std::string& prefix,
+                                const std::string& file_name);
 
 }  // namespace kiln::codegen

@@ -85,15 +85,6 @@ std::vector<std::string> feature_names(const llvm::MCSubtargetInfo& cpu) {
   return names;
 }
 
-void apply_host_features(llvm::MCSubtargetInfo& cpu) {
-  const llvm::StringMap<bool> present = llvm::sys::getHostCPUFeatures();
-  for (const Feature& feature : usable_features(kHostArch)) {
-    const bool has =
-        kHostArch == Arch::x86_64 ? present.lookup(feature.name) : (getauxval(feature.leaf) >> feature.bit & 1U) != 0;
-    if (has) cpu.ApplyFeatureFlag("+" + std::string(feature.name));
-  }
-}
-
 void apply_feature_flags(llvm::MCSubtargetInfo& cpu, std::string_view flags) {
   const std::vector<std::string> names = feature_names(cpu);
   while (!(flags = flags.substr(std::min(flags.find_first_not_of(", "), flags.size()))).empty()) {
@@ -125,21 +116,59 @@ Cluster fastest_host_cores() {
   return {"", llvm::sys::getHostCPUName().str(), {0}};
 }
 
-Target build_target(const std::string& text, const NamedCpu& named, std::string_view flags) {
+struct Host {
+  Arch arch;
+  std::string cpu;
+  std::vector<std::string> features{};
+  Caches caches{};  ///< 0 for one that is not known.
+};
+
+Host this_host() {
+  const Cluster cores = fastest_host_cores();
+  Host host{kHostArch, cores.cpu, {}, host_caches(cores.cores[0], {})};
+  const llvm::StringMap<bool> present = llvm::sys::getHostCPUFeatures();
+  for (const Feature& feature : usable_features(kHostArch)) {
+    const bool has =
+        kHostArch == Arch::x86_64 ? present.lookup(feature.name) : (getauxval(feature.leaf) >> feature.bit & 1U) != 0;
+    if (has) host.features.emplace_back(feature.name);
+  }
+  return host;
+}
+
+/// "ARCH CPU LEVEL1 LEVEL2 FEATURE...".
+Host parse_host(std::string_view text) {
+  constexpr size_t kFirstFeature = 4;
+  std::vector<std::string> words = split(text, " ");
+  words.resize(std::max(words.size(), kFirstFeature));
+  const auto* arch = std::ranges::find(kArchs, words[0], [](Arch each) { return name_of(each); });
+  const Caches caches{parse_integer(words[2]).value_or(-1), parse_integer(words[3]).value_or(-1)};
+  const auto is_size = [](int64_t bytes) { return bytes >= 0 && bytes <= INT32_MAX; };
+  require(arch != std::end(kArchs) && subtarget(*arch, std::string(plainest_cpu(*arch)))->isCPUStringValid(words[1]) &&
+              is_size(caches.level1) && is_size(caches.level2),
+          "{} describes no machine; leave the option host out", quote(text));
+  return {*arch, words[1], {words.begin() + kFirstFeature, words.end()}, caches};
+}
+
+Target build_target(const std::string& text, NamedCpu named, std::string_view flags, std::string_view described_host) {
+  Host host{};
+  if (named.is_host()) {
+    host = described_host.empty() ? this_host() : parse_host(described_host);
+    named = plainest(named.name, host.arch);
+  }
   const Arch arch = named.arch;
   // All that matters of a 32-bit CPU is whether it has NEON, which is taken for granted unless a flag removes it.
   const Subtarget cpu = subtarget(arch, arch == Arch::arm ? std::string(plainest_cpu(arch)) : named.cpu);
   if (arch == Arch::arm) cpu->ApplyFeatureFlag("+neon");
-  if (named.is_host()) apply_host_features(*cpu);
+  for (const std::string& feature : host.features) apply_feature_flags(*cpu, "+" + feature);
   apply_feature_flags(*cpu, flags);
   const std::string_view baseline = arch == Arch::x86_64 ? "+64bit,+sse2" : "+neon";
   require(cpu->checkFeatures(baseline), "the kernels need {}; choose a CPU that has it", baseline);
 
   const auto has = [&](std::string_view feature) { return cpu->checkFeatures("+" + std::string(feature)); };
   if (!named.is_host()) return make_target(arch, text, named.cpu, has);
-  const Cluster cores = fastest_host_cores();
-  Target target = make_target(arch, text, cores.cpu, has);
-  target.caches = host_caches(cores.cores[0], target.caches);
+  Target target = make_target(arch, text, host.cpu, has);
+  if (host.caches.level1 > 0) target.caches.level1 = host.caches.level1;
+  if (host.caches.level2 > 0) target.caches.level2 = host.caches.level2;
   return target;
 }
 
@@ -155,20 +184,27 @@ NamedCpu cpu_of(const TvmTarget& asked) {
   return named;
 }
 
-Target resolve(const std::string& text) {
-  if (const std::optional<TvmTarget> tvm = parse_tvm_target(text))
-    return build_target(text, cpu_of(*tvm), tvm->features);
-  const NamedCpu& named = find_cpu(text);
-  return build_target(text, named, std::string_view(text).substr(named.name.size()));
+Target resolve(std::string_view given, std::string_view host) {
+  return in_context([&] { return "target " + quote(given); }, [&] {
+    const std::string text = to_lower(given);
+    if (const std::optional<TvmTarget> tvm = parse_tvm_target(text))
+      return build_target(text, cpu_of(*tvm), tvm->features, host);
+    const NamedCpu& named = find_cpu(text);
+    return build_target(text, named, std::string_view(text).substr(named.name.size()), host);
+  });
 }
 
 }  // namespace
 
-Target resolve_target(std::string_view text) {
-  return in_context([&] { return "target " + quote(text); }, [&] { return resolve(to_lower(text)); });
+Target resolve_target(std::string_view text) { return resolve(text, ""); }
+
+std::string describe_host() {
+  const Host host = this_host();
+  return fmt::format("{} {} {} {} {}", name_of(host.arch), host.cpu, host.caches.level1, host.caches.level2,
+                     join(host.features, " "));
 }
 
-std::vector<Target> resolve_targets(std::string_view text) {
+std::vector<Target> resolve_targets(std::string_view text, std::string_view host) {
   std::vector<Target> targets;
   size_t start = 0;
   for (size_t comma = 0; (comma = text.find(',', comma)) != std::string_view::npos; ++comma) {
@@ -178,10 +214,10 @@ std::vector<Target> resolve_targets(std::string_view text) {
     if (next == std::string_view::npos || comma < start || text[next] == '+' || text[next] == '-' ||
         word.starts_with("-keys="))
       continue;
-    targets.push_back(resolve_target(text.substr(start, comma - start)));
+    targets.push_back(resolve(text.substr(start, comma - start), host));
     start = next;
   }
-  targets.push_back(resolve_target(text.substr(start)));
+  targets.push_back(resolve(text.substr(start), host));
   for (const Target& target : targets) {
     require(target.arch == targets[0].arch,
             "the target {} is {} and {} is {}; compile one library for each architecture", quote(targets[0].name),

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "codegen/c_header.h"
-#include "codegen/link.h"
+#include "codegen/prefix.h"
 #include "support/text.h"
 
 namespace kiln {
@@ -40,32 +40,77 @@ void check_library_name(const Path& path, const std::string& prefix) {
           quote(prefix));
 }
 
-std::vector<codegen::UserFile> find_user_files(const Plan& plan, const CompileOptions& options) {
+std::vector<codegen::UserFile> find_user_files(const codegen::LinkInputs& code, const CompileOptions& options) {
   std::vector<codegen::UserFile> files;
-  for (const std::string& function : codegen::user_functions(plan)) {
+  for (const std::string& function : code.user_functions) {
     // A model in the IR's text names functions itself, but only the user may choose what a library calls.
     const auto is_this = [&](const auto& binding) { return binding.second == function; };
     require(std::ranges::any_of(options.selection.custom_functions, is_this),
             "the model calls the function {0}; bind it with --custom-op {0}=FILE:{0}", function);
     const auto named = options.custom_files.find(function);
     if (named == options.custom_files.end()) continue;
-    codegen::UserFile file = codegen::find_user_function(named->second, function, plan.target.arch);
+    codegen::UserFile file = codegen::find_user_function(named->second, function, code.arch);
     const auto is_same = [&](const codegen::UserFile& other) { return equivalent(other.path, file.path); };
     if (std::ranges::none_of(files, is_same)) files.push_back(std::move(file));
   }
   return files;
 }
 
-Library::Library(std::string name, Parts parts) : name_(std::move(name)), parts_(std::move(parts)) {
-  for (Plan& plan : parts_.plans) {
-    for (Buffer& buffer : plan.buffers) buffer.write = {};  // These hold the model's file open.
+std::vector<Bytes> Library::Parts::to_fields() const {
+  std::vector<Bytes> fields;
+  const auto add = [&](std::string_view text) { fields.push_back(Bytes::copy_of(text)); };
+  const auto add_number = [&](auto number) { add(std::to_string(static_cast<size_t>(number))); };
+  add(KILN_VERSION);
+  add(summary);
+  add(header);
+  add(code.descriptor);
+  add_number(code.arch);
+  add_number(code.opens_shim);
+  add_number(origin.cached);
+  add_number(origin.kernels_generated);
+  add_number(code.kernel_objects.size());
+  std::ranges::for_each(code.kernel_objects, add);
+  add_number(code.user_functions.size());
+  std::ranges::for_each(code.user_functions, add);
+  add_number(code.user_files.size());
+  for (const auto& [path, is_shared] : code.user_files) {
+    add(path.native());
+    add_number(is_shared);
   }
+  fields.push_back(code.weights);
+  return fields;
+}
+
+Library::Parts Library::Parts::from_fields(std::span<const Bytes> fields) {
+  const auto take = [&] {
+    require(fields.size() > 1, "it is cut short");
+    return std::string(std::exchange(fields, fields.subspan(1)).front().text());
+  };
+  const auto take_number = [&] { return parse_integer(take()).value_or(0); };
+  const std::string version = take();
+  require(version == KILN_VERSION, "it is from Tensorkiln {}, not {}; install one release everywhere", printable(version),
+          KILN_VERSION);
+  Parts parts{};
+  codegen::LinkInputs& code = parts.code;
+  parts.summary = take();
+  parts.header = take();
+  code.descriptor = take();
+  const int64_t arch = take_number();
+  require(arch >= 0 && arch < std::ssize(kArchs), "it is damaged");
+  code.arch = static_cast<Arch>(arch);
+  code.opens_shim = take_number() != 0;
+  parts.origin = {take_number() != 0, static_cast<size_t>(take_number())};
+  for (int64_t left = take_number(); left > 0; --left) code.kernel_objects.push_back(take());
+  for (int64_t left = take_number(); left > 0; --left) code.user_functions.insert(take());
+  for (int64_t left = take_number(); left > 0; --left) code.user_files.push_back({take(), take_number() != 0});
+  code.weights = fields.back();
+  return parts;
 }
 
 Path Library::save(const Path& path, std::string prefix) const {
   check_library_name(path, prefix);
-  const codegen::Interface interface{prefix.empty() ? default_prefix(path) : std::move(prefix), parts_.summary,
-                                     kind_of(path), parts_.shim};
+  if (prefix.empty()) prefix = default_prefix(path);
+  const LibraryKind kind = kind_of(path);
   Path header_path = Path(path).replace_extension(".h");
   std::error_code absent;
   require(!std::filesystem::is_regular_file(header_path, absent) || std::filesystem::is_empty(header_path, absent) ||
@@ -74,11 +119,10 @@ Path Library::save(const Path& path, std::string prefix) const {
           header_path.string());
   PendingFile library(path);
   PendingFile header(header_path);
-  for (const Bytes& piece : codegen::link_library(parts_.plans, interface, parts_.kernel_objects, parts_.weights,
-                                                  parts_.user_files, path.filename()))
+  for (const Bytes& piece : codegen::link_library(parts_.code, kind, prefix, path.filename()))
     library.write(piece.text());
-  if (interface.kind == LibraryKind::shared) library.make_executable();
-  header.write(codegen::c_header(parts_.plans, interface));
+  if (kind == LibraryKind::shared) library.make_executable();
+  header.write(codegen::header_with_prefix(parts_.header, prefix));
   header.commit();
   library.commit();
   return header_path;

@@ -9,6 +9,8 @@
 namespace kiln {
 namespace {
 
+constexpr int kMostWorkers = 1024;
+
 constexpr OptionalPass kPasses[] = {
     {"fold_constants", 1},
     {"simplify", 1},
@@ -58,6 +60,8 @@ void CompileOptions::bind_custom_op(const std::string& name, const std::string& 
 
 void CompileOptions::validate() const {
   require(opt_level >= 0 && opt_level <= 3, "the optimisation level must be from 0 to 3, not {}", opt_level);
+  require(workers >= 0 && workers <= kMostWorkers, "workers must be from 1 to {}, or 0 for one on each CPU, not {}",
+          kMostWorkers, workers);
   require(executor.empty() || executor == "static" || executor == "dynamic",
           "there is no executor {}; choose from 'static', 'dynamic'", quote(executor));
   require(!narrows_products() || precision == "bfloat16" || precision == "float16",

@@ -34,6 +34,9 @@ struct CompileOptions {
   /// Files of tuning records. Of several choices for one kernel, the last holds.
   std::vector<std::string> records{};
 
+  /// What the target "host" means, from another machine's `describe_host`. Empty for this machine.
+  std::string host{};
+
   // None of these changes the library.
   bool use_cache = true;
   int workers = 0;  ///< The threads that compile; 0 for one on each CPU.

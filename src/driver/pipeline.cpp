@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
-#include "codegen/compile_kernel.h"
+#include "codegen/c_header.h"
 #include "codegen/resolve_target.h"
+#include "driver/cache_keys.h"
+#include "driver/records.h"
 #include "driver/summary.h"
 #include "ir/text.h"
 #include "ir/verify.h"
@@ -11,7 +13,6 @@
 #include "passes/passes.h"
 #include "plan/limits.h"
 #include "plan/variants.h"
-#include "support/parallel.h"
 #include "support/text.h"
 
 namespace kiln {
@@ -84,8 +85,8 @@ void require_addressable(const Plan& plan) {
 
 Compilation::Compilation(ModelFile model, CompileOptions options)
     : model_(std::move(model)), options_(std::move(options)), log_(options_.dump_passes) {
-  for (Target& target : codegen::resolve_targets(options_.target)) variants_.push_back({std::move(target)});
-  check_options();
+  for (Target& target : codegen::resolve_targets(options_.target, options_.host)) variants_.push_back({std::move(target)});
+  apply_options();
 }
 
 Compilation::Compilation(Module module, Target target, CompileOptions options)
@@ -94,17 +95,42 @@ Compilation::Compilation(Module module, Target target, CompileOptions options)
       variants_{{std::move(target)}},
       log_(options_.dump_passes),
       imported_(Imported{"kiln_ir", std::move(module)}) {
-  check_options();
+  apply_options();
 }
 
-void Compilation::check_options() const {
+void Compilation::apply_options() {
   options_.validate();
   if (!options_.offload.empty()) find_backend(options_.offload).require_target(variants_[0].target);
+  apply_records();
+}
+
+void Compilation::apply_records() {
+  std::vector<std::string> cpus;
+  for (const Variant& variant : variants_) cpus.push_back(cpu_in_records(variant.target));
+  std::vector<Record> all;
+  for (const std::string& path : options_.records) {
+    const std::vector<Record> records = read_records(path);
+    all.insert(all.end(), records.begin(), records.end());
+    if (options_.on_notice) std::ranges::for_each(foreign_records_notices(path, records, cpus), options_.on_notice);
+  }
+  for (Variant& variant : variants_) variant.choices = choices_for(variant.target, all);
+}
+
+Compilation Compilation::with_choices(Choices choices) {
+  optimized();
+  Compilation other = *this;
+  other.variants_ = {{target(), std::move(choices), variants_[0].optimized}};
+  other.options_.use_cache = false;
+  other.options_.on_progress = {};
+  other.log_ = PassLog({});
+  other.lists_decisions_ = true;
+  return other;
 }
 
 const Imported& Compilation::imported() {
   if (imported_) return *imported_;
   const Imported& result = imported_.emplace(named([&] {
+    const SideFileLog log(side_files_);
     Imported model = import_file(model_, options_);
     importers_blockers_ = model.blockers;
     return with_kernel_limits(std::move(model));
@@ -189,7 +215,9 @@ const Plan& Compilation::plan(size_t target) {
                             options_.enables("overwrite_inputs"),
                             options_.enables("prefetch_weights"),
                             options_.executor == "dynamic",
-                            options_.enables("winograd") && !options_.strict};
+                            options_.enables("winograd") && !options_.strict,
+                            variant.choices,
+                            lists_decisions_};
   const Plan& result = variant.plan.emplace(named([&] {
     Plan planned = make_plan(module, variant.target, choices);
     require_addressable(planned);
@@ -207,27 +235,52 @@ std::string Compilation::summary() {
   return summarize(imported(), {&planned, 1}, partitioning_);
 }
 
-Library Compilation::library() {
-  Library::Parts parts;
-  for (size_t target = 0; target < variants_.size(); ++target) parts.plans.push_back(plan(target));
-  parts.user_files = named([&] { return find_user_files(parts.plans.front(), options_); });
-  parts.weights = merge_plans(parts.plans);
-  named([&] { require_addressable(parts.plans.front()); });
-  log_.finished("pack_weights");
+Library::Parts Compilation::build() {
+  std::vector<Plan> plans;
+  for (size_t target = 0; target < variants_.size(); ++target) plans.push_back(plan(target));
+  return named([&] {
+    Library::Parts parts{{.arch = target().arch, .user_functions = codegen::user_functions(plans.front())}};
+    parts.code.user_files = find_user_files(parts.code, options_);
+    parts.code.weights = merge_plans(plans);
+    require_addressable(plans.front());
+    log_.finished("pack_weights");
 
-  std::vector<std::pair<const ScheduledKernel*, const Target*>> kernels;
-  for (const Plan& planned : parts.plans) {
-    for (const ScheduledKernel& kernel : planned.kernels) kernels.emplace_back(&kernel, &planned.target);
-  }
-  parts.kernel_objects.resize(kernels.size());
-  named([&] {
-    parallel_for(kernels.size(), [&](size_t i) {
-      parts.kernel_objects[i] = codegen::compile_kernel(*kernels[i].first, *kernels[i].second);
-    });
+    gather_kernels(plans, options_, *known_kernels_, parts);
+    parts.summary = summarize(imported(), plans, partitioning_);
+    parts.code.opens_shim = !partitioning_.partitions.empty();
+    parts.code.descriptor = codegen::compile_descriptor(
+        plans, parts.summary, parts.code.opens_shim ? std::optional(find_backend(options_.offload).shim()) : std::nullopt);
+    parts.header = codegen::c_header(plans);
+    log_.finished("generate_code");
+    return parts;
   });
-  log_.finished("generate_code");
-  parts.summary = summarize(imported(), parts.plans, partitioning_);
-  if (!partitioning_.partitions.empty()) parts.shim = find_backend(options_.offload).shim();
+}
+
+std::string Compilation::cache_key() const {
+  std::vector<std::pair<Target, Choices>> variants;
+  for (const Variant& variant : variants_) variants.emplace_back(variant.target, variant.choices);
+  return library_key(model_, options_, variants);
+}
+
+Library Compilation::library() {
+  const bool has_source = model_.content.size() > 0 || !model_.zoo_network.empty();
+  const bool watches_passes = !options_.dump_passes.empty() || options_.verify_passes;
+  if (!options_.use_cache || !has_source || watches_passes || !build_is_known()) return {model_.name, build()};
+  const Cache cache = Cache::from_environment();
+  if (!cache.is_on()) return {model_.name, build()};
+
+  const std::string key = cache_key();
+  if (std::optional<Library::Parts> parts = find_library(cache, key, model_)) {
+    parts->code.user_files = named([&] { return find_user_files(parts->code, options_); });
+    return {model_.name, std::move(*parts)};
+  }
+  imported();
+  const SideFileDigests side_files = digest_side_files(model_, side_files_);
+  Library::Parts parts = build();
+  // The files are mapped, so one that is rewritten meanwhile would leave a mixture under the old key.
+  if (cache.would_keep(parts.code.weights.size()) && cache_key() == key &&
+      digest_side_files(model_, side_files_) == side_files)
+    store_library(cache, key, model_, side_files, parts);
   return {model_.name, std::move(parts)};
 }
 

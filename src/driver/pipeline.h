@@ -1,9 +1,9 @@
 #pragma once
 
-#include "driver/library.h"
-#include "driver/model_file.h"
+#include "driver/cached_code.h"
 #include "driver/pass_log.h"
 #include "offload/partition.h"
+#include "support/parallel.h"
 
 namespace kiln {
 
@@ -29,22 +29,34 @@ class Compilation {
   const Plan& plan(size_t target = 0);
   /// Without a plan if there are blockers.
   std::string summary();
+  /// From the cache, with no stage run, if it is there.
   Library library();
+
+  /// The same model with other choices for its one target, and with its decisions written down. It starts from this
+  /// one's optimised module, shares its kernels, and leaves the cache alone.
+  Compilation with_choices(Choices choices);
+  const Target& target() const { return variants_[0].target; }
+  const Choices& choices() const { return variants_[0].choices; }
 
  private:
   template <class Body>
   decltype(auto) named(const Body& body) {
+    const WorkerCount workers(options_.workers);
     return in_context([&] { return model_.name; }, body);
   }
 
   /// The stages that depend on the target.
   struct Variant {
     Target target;
+    Choices choices{};
     std::optional<Module> optimized{};
     std::optional<Plan> plan{};
   };
 
-  void check_options() const;
+  void apply_options();
+  void apply_records();
+  std::string cache_key() const;
+  Library::Parts build();
   Module optimize(Module module, const Target& target);
 
   ModelFile model_;
@@ -53,7 +65,10 @@ class Compilation {
   PassLog log_;
   std::optional<Imported> imported_;
   std::vector<Blocker> importers_blockers_;
+  std::vector<SideFile> side_files_;
   Partitioning partitioning_;
+  std::shared_ptr<KnownKernels> known_kernels_ = std::make_shared<KnownKernels>();
+  bool lists_decisions_ = false;
 };
 
 }  // namespace kiln

@@ -88,11 +88,13 @@ CompileOptions read_options(const Json& json, std::string& model_name, FurtherOp
   read("opt_level", options.opt_level, "an integer");
   read("disabled_passes", options.disabled_passes, "a list of names");
   read("dump_passes", options.dump_passes, "a folder's path");
+  read("host", options.host, "a string");
   read("cache", options.use_cache, "true or false");
   read("workers", options.workers, "an integer");
   std::string records;
   read("records", records, "a file's path");
   if (!records.empty()) options.records = {records};
+  if (further.place != nullptr) *further.place = on;
   std::map<std::string, std::string> custom_ops;
   read("custom_ops", custom_ops, "a mapping from operators' names to FUNCTION or FILE:FUNCTION");
   for (const auto& [name, binding] : custom_ops) options.bind_custom_op(name, binding);

@@ -10,6 +10,7 @@ namespace kiln {
 struct FurtherOptions {
   tosa::Device* device = nullptr;
   std::string* html = nullptr;
+  std::string* place = nullptr;  ///< What "on" names.
 };
 
 /// Reads an object with the keywords of Python's `tensorkiln.compile`. Its "name", if any, replaces `model_name`.

@@ -65,6 +65,18 @@ void InputShapes::bind(size_t input, std::span<const int64_t> extents) {
   }
 }
 
+Type InputShapes::settle(size_t input, const Ints& wishes) {
+  DimBindings wished = bindings_;
+  Ints extents;
+  for (const Dim& dim : type(input).shape) {
+    if (const std::optional<std::string> name = dim.as_symbol())
+      wished.try_emplace(*name, std::clamp(wishes[extents.size()], bounds(*name).low, bounds(*name).high));
+    extents.push_back(dim.evaluate(wished));
+  }
+  bind(input, extents);
+  return {type(input).dtype, to_shape(extents)};
+}
+
 std::string InputShapes::with_numbers(std::string_view failure) const {
   std::string text;
   // Brackets in a node's name have no space before them.

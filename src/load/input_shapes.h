@@ -19,6 +19,9 @@ class InputShapes {
   /// Throws, naming the input, for a wrong shape, a broken bound, or an extent that an earlier input contradicts.
   void bind(size_t input, std::span<const int64_t> extents);
 
+  /// Binds the input, and gives its type. Open dimensions take the nearest to `wishes` that their bounds allow.
+  Type settle(size_t input, const Ints& wishes);
+
   /// A library's account of a failed run, with numbers in its shapes. An extent that depends on data becomes `?`.
   std::string with_numbers(std::string_view failure) const;
 

@@ -1,5 +1,7 @@
 #include "plan/attention.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -11,6 +13,7 @@ namespace {
 
 /// Enough queries to repay a pass over all keys and values, whose scores still fit in the cache.
 constexpr int64_t kUsualQueries = 56;
+constexpr int64_t kFewestQueries = 16;
 constexpr int64_t kMostQueries = 256;
 
 bool multiplies_activations(const Graph& graph, const Group& group) {
@@ -33,6 +36,26 @@ int64_t queries_per_block(Dim queries) {
     if (queries.constant() % size == 0) return size;
   }
   return kUsualQueries;
+}
+
+int64_t choose_queries(const Chooser& chooser, const Shape& scores, const Shape& result) {
+  const Dim queries = result[result.size() - 2];
+  const auto subject = [&] {
+    return fmt::format("attention {}, {} keys", extents_text(result), extents_text({scores.back()}));
+  };
+  return chooser.choose_number(Aspect::queries, subject, queries_per_block(queries), [&] {
+    Ints sizes;
+    for (int64_t most = kFewestQueries; most <= kMostQueries; most *= 2) {
+      if (!queries.is_constant() || queries.constant() <= most) {
+        sizes.push_back(queries.is_constant() ? queries.constant() : most);
+        continue;
+      }
+      int64_t size = most;
+      while (size > most / 2 && queries.constant() % size != 0) --size;
+      sizes.push_back(size > most / 2 ? size : most);
+    }
+    return sizes;
+  });
 }
 
 /// One block of queries of one head.
@@ -104,7 +127,8 @@ void launch_attention(Launcher& launcher, const Graph& graph, const Group& group
   if (output.empty()) return;
   const int64_t query_axis = output.rank() - 2;
   const Dim queries = output.extents[query_axis];
-  const int64_t most = queries_per_block(queries);
+  const Shape& scores = graph.type(group.stages.front().root().output()).shape;
+  const int64_t most = choose_queries(launcher.chooser(), scores, output.extents);
   Shape trips(output.extents.begin(), output.extents.end() - 1);
   trips.back() = ceil_div(queries, most);
 

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <limits>
 #include <numeric>
+
+#include "support/text.h"
 
 namespace kiln {
 namespace {
@@ -28,6 +29,8 @@ constexpr int kMostPixelsOfAnyWidth = 8;
 constexpr std::array<int64_t, 3> kCommonWidths = {7, 14, 48};
 /// With fewer rows than this, threads could not share them evenly.
 constexpr int64_t kFewRows = 12;
+/// A part of a filter with fewer weights than this cannot repay loading and storing its sums.
+constexpr int64_t kShortestPart = 128;
 
 int64_t likely(Dim extent) {
   return extent.is_constant() ? extent.constant() : static_cast<int64_t>(std::clamp(typical(extent), 32.0, 1024.0));
@@ -98,22 +101,21 @@ class TileModel {
         epilogue_steps_(step_count(kernel)),
         literals_(std::ranges::count(kernel.steps, Step::Kind::literal, &Step::kind)) {}
 
-  Schedule best() const {
-    Schedule schedule{.lanes = lanes_};
-    double fewest = std::numeric_limits<double>::infinity();
+  /// All that fit the registers, the quickest first.
+  std::vector<Schedule> ranked() const {
+    std::multimap<double, Schedule> by_cycles;
+    const int64_t longest = std::min<int64_t>(most_pixels(), width_.is_constant() ? width_.constant() : kMostPixelsOfAnyWidth);
     for (int vectors = 1; vectors <= std::min<int64_t>(kMostVectors, ceil_div(channels_, lanes_)); ++vectors) {
-      for (int pixels = 1;
-           pixels <= std::min<int64_t>(most_pixels(), width_.is_constant() ? width_.constant() : kMostPixelsOfAnyWidth);
-           ++pixels) {
+      for (int pixels = 1; pixels <= longest; ++pixels) {
         if (registers(pixels, vectors) * registers_per_vector_ > target_.vectors.registers) break;
-        if (const double cycles = cost(pixels, vectors); cycles < fewest) {
-          fewest = cycles;
-          schedule.pixels = pixels;
-          schedule.vectors = vectors;
-        }
+        const bool is_reached = !width_.is_constant() || ceil_div(width_, ceil_div(width_, pixels)) == pixels;
+        if (is_reached) by_cycles.emplace(cost(pixels, vectors), Schedule{.lanes = lanes_, .vectors = vectors, .pixels = pixels});
       }
     }
-    return schedule;
+    std::vector<Schedule> tiles;
+    for (const auto& [cycles, tile] : by_cycles) tiles.push_back(tile);
+    if (tiles.empty()) tiles.push_back({.lanes = lanes_});
+    return tiles;
   }
 
  private:
@@ -237,7 +239,7 @@ class TileModel {
   int64_t literals_;
 };
 
-/// Empty if the matrix unit cannot do the contraction, or vectors are quicker.
+/// Empty if the matrix unit cannot do the contraction.
 std::optional<Schedule> matrix_tile(const Kernel& kernel, const Target& target) {
   const auto& stencil = std::get<Stencil>(kernel.core);
   const DType input = kernel.operands[kInputOperand].dtype;
@@ -265,24 +267,58 @@ std::optional<Schedule> matrix_tile(const Kernel& kernel, const Target& target) 
         typical(Strips(kernel, run_on).pairs()) < 0.9 * typical(Strips(kernel, schedule).pairs()))
       schedule = run_on;
   }
+  return schedule;
+}
 
+bool beats_vectors(const Kernel& kernel, const Schedule& schedule) {
+  const auto& stencil = std::get<Stencil>(kernel.core);
   // In cycles, for a vector of channels. A short strip takes as long as a whole one.
   const int64_t width = likely(kernel.extents[kernel.x_axis()]);
   const auto steps = static_cast<double>(stencil.packed_filter_size().constant()) / static_cast<double>(stencil.group);
   const auto strips = static_cast<double>(2 * likely(Strips(kernel, schedule).pairs()));
   const double on_matrix = strips * (steps / schedule.unroll * kMatrixRows * 1.25 + kCyclesToStoreMatrix);
   const double on_vectors = static_cast<double>(likely(row_count(kernel)) * width) * steps / kMultiplyAddsPerCycle;
-  return on_matrix < on_vectors ? std::optional(schedule) : std::nullopt;
+  return on_matrix < on_vectors;
 }
 
-Schedule schedule_stencil(const Kernel& kernel, const Target& target) {
+/// What tuning records call a stencil. It leaves out the model's numbers, so that records outlast retraining.
+std::string subject_of(const Kernel& kernel) {
   const auto& stencil = std::get<Stencil>(kernel.core);
-  const std::optional<Schedule> on_matrix = matrix_tile(kernel, target);
-  Schedule schedule = on_matrix ? *on_matrix : TileModel(kernel, target).best();
+  const WindowAxis& y = stencil.vertical;
+  const WindowAxis& x = stencil.horizontal;
+  const Operand& input = kernel.operands[kInputOperand];
+  return fmt::format("{} {} {}, window {}x{} by {}x{}, depth {}, pixels {} apart, {}", family_name(kernel),
+                     name_of(input.dtype), extents_text(kernel.extents), y.taps, x.taps, y.stride, x.stride,
+                     extents_text({stencil.depth}), extents_text({input.strides[kernel.x_axis()]}),
+                     counted(kernel.operands.size(), "operand"));
+}
+
+std::string tile_name(const Schedule& tile) {
+  return tile.on_matrix_unit ? "matrix unit" : fmt::format("{}x{}", tile.pixels, tile.vectors);
+}
+
+Schedule choose_tile(const Kernel& kernel, const Target& target, const Chooser& chooser) {
+  std::vector<Schedule> tiles = TileModel(kernel, target).ranked();
+  if (const std::optional<Schedule> on_matrix = matrix_tile(kernel, target))
+    tiles.insert(tiles.begin() + (beats_vectors(kernel, *on_matrix) ? 0 : 1), *on_matrix);
+  return chooser.choose(Aspect::tile, [&] { return subject_of(kernel); }, tiles[0], [&] { return tiles; }, tile_name);
+}
+
+/// The sizes of blocks that cover `panels` about evenly.
+Ints block_sizes(int64_t panels) {
+  Ints sizes;
+  for (int64_t most = 1; most < 2 * panels; most *= 2) sizes.push_back(ceil_div(panels, ceil_div(panels, most)));
+  return sizes;
+}
+
+Schedule schedule_stencil(const Kernel& kernel, const Target& target, const Chooser& chooser, bool may_prefetch) {
+  const auto& stencil = std::get<Stencil>(kernel.core);
+  Schedule schedule = choose_tile(kernel, target, chooser);
+  const auto subject = [&] { return fmt::format("{}, tile {}", subject_of(kernel), tile_name(schedule)); };
   const int64_t rows = likely(row_count(kernel));
   const int64_t row_tiles = likely(tiles_per_row(kernel, schedule));
   const int64_t panels = ceil_div(likely(kernel.extents.back()), schedule.panel_width());
-  schedule.split_rows = rows < kFewRows && row_tiles > 1;
+  schedule.split_rows = row_tiles > 1 && chooser.choose_whether(Aspect::split_rows, subject, rows < kFewRows);
   schedule.panels_per_block = panels;
   if (stencil.kind != Stencil::Kind::contraction) return schedule;
 
@@ -298,28 +334,35 @@ Schedule schedule_stencil(const Kernel& kernel, const Target& target) {
   const bool is_shared = rows_share_weights(kernel);
   if (is_shared || panel_bytes * panels > target.caches.level2 / 2)
     schedule.panels_per_block = ceil_div(panels, ceil_div(panels, std::max<int64_t>(budget / panel_bytes, 1)));
-  // One vector of inputs serves as many steps as it has lanes.
-  if (!on_matrix) schedule.unroll = target.vectors.multiply_by_lane ? schedule.lanes : 4;
+  schedule.panels_per_block =
+      chooser.choose_number(Aspect::block, subject, schedule.panels_per_block, [&] { return block_sizes(panels); });
+  if (target.vectors.multiply_by_lane) {
+    schedule.unroll = schedule.lanes;  // One vector of inputs serves as many steps as it has lanes.
+  } else if (!schedule.on_matrix_unit) {
+    schedule.unroll = static_cast<int>(chooser.choose_number(Aspect::unroll, subject, 4, [] { return Ints{2, 8}; }));
+  }
   schedule.early_loads = target.core.in_order;
 
   const bool is_known = stencil.depth.is_constant() && kernel.extents.back().is_constant();
   const bool is_in_order =
       is_shared ? tiles > 1 || panel_bytes * panels > target.caches.level2 / 2 : schedule.panels_per_block == panels;
-  schedule.prefetch = is_known && is_in_order && panel_bytes * panels * (is_shared ? 1 : rows) > target.caches.level1;
+  const bool outgrows_cache = panel_bytes * panels * (is_shared ? 1 : rows) > target.caches.level1;
+  schedule.prefetch =
+      may_prefetch && is_known && is_in_order && chooser.choose_whether(Aspect::prefetch, subject, outgrows_cache);
   return schedule;
 }
 
 }  // namespace
 
-Schedule choose_schedule(const Kernel& kernel, const Target& target) {
+Schedule choose_schedule(const Kernel& kernel, const Target& target, const Chooser& chooser, bool may_prefetch) {
   if (std::holds_alternative<Rows>(kernel.core)) return schedule_rows(kernel, target);
-  return std::holds_alternative<Stencil>(kernel.core) ? schedule_stencil(kernel, target)
+  return std::holds_alternative<Stencil>(kernel.core) ? schedule_stencil(kernel, target, chooser, may_prefetch)
                                                       : schedule_grid(kernel, target);
 }
 
 int widest_lanes(DType factor, const Target& target) { return target.vectors.lanes() * (factor == DType::f16 ? 2 : 1); }
 
-int64_t depth_per_part(const Stencil& stencil, const Shape& result, const Target& target) {
+int64_t depth_per_part(const Stencil& stencil, const Shape& result, const Target& target, const Chooser& chooser) {
   const int64_t depth = stencil.depth.constant();
   const int64_t panel_width =
       std::min<int64_t>(result.back().constant(), target.vectors.lanes() * target.vectors.registers / 8);
@@ -327,7 +370,20 @@ int64_t depth_per_part(const Stencil& stencil, const Shape& result, const Target
   const bool reuses_weights = typical(product(std::span(result).first(result.size() - 1))) > kMostPixels;
   const int64_t parts =
       reuses_weights ? ceil_div(panel_bytes, std::max<int64_t>(target.caches.level2 / 8, 128 << 10)) : 1;
-  return parts > 1 ? round_up(ceil_div(depth, parts), kCacheLine / size_of(DType::f32)) : depth;
+  const auto part_of = [&](int64_t count) {
+    return count > 1 ? round_up(ceil_div(depth, count), kCacheLine / size_of(DType::f32)) : depth;
+  };
+  const auto subject = [&] {
+    return fmt::format("contraction {}, window {}x{}, depth {}", extents_text(result), stencil.vertical.taps,
+                       stencil.horizontal.taps, depth);
+  };
+  return chooser.choose_number(Aspect::depth_part, subject, part_of(parts), [&] {
+    Ints sizes = {depth};
+    for (int64_t count = 2; reuses_weights && count * kShortestPart <= stencil.filter_size().constant(); count *= 2) {
+      if (part_of(count) < depth) sizes.push_back(part_of(count));
+    }
+    return sizes;
+  });
 }
 
 Dim parallel_gain(Dim operations, const Target& target) {

@@ -10,6 +10,7 @@ namespace kiln {
 void Launcher::set_origin(Provenance provenance, std::string_view op) {
   provenance_ = std::move(provenance);
   op_ = op;
+  chooser_.set_layer(provenance_);
 }
 
 Failure Launcher::failure(Failure::Kind kind, std::string_view text) const {
@@ -77,10 +78,22 @@ const Tensor* Launcher::constant_behind(const View& view) const {
 }
 
 Schedule Launcher::schedule(const Draft& draft) const {
-  Schedule schedule = choose_schedule(draft.describe(), target());
-  schedule.prefetch = schedule.prefetch && options_.prefetch_weights &&
-                      plan_.buffers[draft.views[kWeightsOperand].buffer].space == Space::weights;
-  return schedule;
+  const bool may_prefetch = options_.prefetch_weights && std::ssize(draft.views) > kWeightsOperand &&
+                            plan_.buffers[draft.views[kWeightsOperand].buffer].space == Space::weights;
+  return choose_schedule(draft.describe(), target(), chooser_, may_prefetch);
+}
+
+void Launcher::choose_threads(Launch& launch) const {
+  if (launch.task_count == 1) {
+    launch.parallel_gain = 0;
+  } else if (!launch.routine && launch.parallel_gain.is_constant()) {
+    const Kernel& kernel = plan_.kernels[launch.kernel].kernel;
+    const auto subject = [&] {
+      return fmt::format("{} {}, {} operations", family_name(kernel), extents_text(kernel.extents),
+                         extents_text({launch.operations}));
+    };
+    launch.parallel_gain = chooser_.choose_whether(Aspect::threads, subject, launch.parallel_gain.constant() > 0) ? 1 : 0;
+  }
 }
 
 void Launcher::launch(const Draft& draft, const Schedule& schedule, const std::optional<TaskRange>& tasks) {
@@ -109,7 +122,7 @@ void Launcher::add(Launch launch) {
   if (captured_) return captured_->push_back(std::move(launch));
   for (const View& operand : launch.operands) reserve(operand);
   launch.provenance = provenance_;
-  if (launch.task_count == 1) launch.parallel_gain = 0;
+  choose_threads(launch);
   entry().program.emplace_back(Run{entry().launches.size()});
   entry().launches.push_back(std::move(launch));
 }

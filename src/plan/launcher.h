@@ -24,10 +24,12 @@ class Launcher {
  public:
   /// Scratch whose size has no bound, or one above `largest_planned` bytes, comes from the pool.
   Launcher(Plan& plan, const PlanOptions& options, int64_t largest_planned)
-      : plan_(plan), options_(options), largest_planned_(largest_planned) {}
+      : plan_(plan), options_(options), largest_planned_(largest_planned),
+        chooser_(options.choices, options.lists_decisions ? &plan.decisions : nullptr) {}
 
   const Target& target() const { return plan_.target; }
   const PlanOptions& options() const { return options_; }
+  const Chooser& chooser() const { return chooser_; }
   Entry& entry() { return plan_.entries.back(); }
   Buffer& buffer(const View& view) { return plan_.buffers[view.buffer]; }
   int buffer_count() const { return static_cast<int>(plan_.buffers.size()); }
@@ -72,11 +74,13 @@ class Launcher {
 
  private:
   void reserve(const View& view);
+  void choose_threads(Launch& launch) const;
   int add_kernel(ScheduledKernel scheduled);
 
   Plan& plan_;
   const PlanOptions& options_;
   int64_t largest_planned_;
+  Chooser chooser_;
   Provenance provenance_;
   std::string_view op_;
   std::map<int, Tensor> constants_;

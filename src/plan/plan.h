@@ -5,6 +5,7 @@
 
 #include "ir/module.h"
 #include "kernel/schedule.h"
+#include "plan/chooser.h"
 #include "plan/program.h"
 #include "target/target.h"
 
@@ -95,6 +96,7 @@ struct Plan {
   int pool_blocks = 0;
   /// The largest set of scratch buffers that are live at once: no layout can need less.
   int64_t peak_live_size = 0;
+  Decisions decisions{};  ///< If the options ask for them.
 };
 
 struct PlanOptions {
@@ -105,6 +107,8 @@ struct PlanOptions {
   bool prefetch_weights = true;
   bool force_dynamic = false;
   bool winograd = true;
+  Choices choices{};
+  bool lists_decisions = false;
 };
 
 /// Needs a module of primitives, after `normalize_windows`.

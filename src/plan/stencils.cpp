@@ -116,7 +116,7 @@ void submit(Launcher& launcher, StencilLaunch launch) {
   const bool may_split = launch.stencil.kind == Stencil::Kind::contraction && launch.input.dtype == DType::f32 &&
                          launch.filter->is_static() && launcher.constant_behind(*launch.filter) != nullptr &&
                          product(extents) != 0;
-  const int64_t part = may_split ? depth_per_part(launch.stencil, extents, launcher.target()) : 0;
+  const int64_t part = may_split ? depth_per_part(launch.stencil, extents, launcher.target(), launcher.chooser()) : 0;
   std::optional<View> sums;
   while (part > 0 && launch.stencil.depth.constant() > part) {
     if (!sums) sums = launcher.allocate(Space::scratch, DType::f32, extents);

@@ -1,5 +1,7 @@
 #include "plan/winograd_cost.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -114,21 +116,38 @@ class WinogradModel {
   double cache_;
 };
 
+using Method = std::optional<WinogradChoice>;
+
+std::string method_name(const Method& method) {
+  if (!method) return "direct";
+  return fmt::format("winograd {}x{}{}", method->axes[0].outputs, method->axes[1].outputs,
+                     method->tiles_per_block ? fmt::format(" in blocks of {}", *method->tiles_per_block) : "");
+}
+
+/// The best of each size of tile goes first, since the model is least sure between those.
+std::vector<Method> in_order_of_promise(const std::multimap<double, Method>& by_cycles) {
+  std::vector<Method> methods;
+  std::vector<Method> rest;
+  const auto tile_of = [](const Method& method) {
+    return method ? Ints{method->axes[0].outputs, method->axes[1].outputs} : Ints();
+  };
+  for (const auto& [cycles, method] : by_cycles)
+    (std::ranges::count(methods, tile_of(method), tile_of) == 0 ? methods : rest).push_back(method);
+  methods.insert(methods.end(), rest.begin(), rest.end());
+  return methods;
+}
+
 }  // namespace
 
 std::optional<WinogradChoice> choose_winograd(const WindowAttrs& window, const Shape& result, int64_t depth,
-                                              const Target& target) {
+                                              const Target& target, const Chooser& chooser) {
   constexpr int64_t kBlockSizes[] = {12, 18, 24, 30, 42, 54, 72, 102, 144, 204};
   const WinogradModel model(result, depth, target);
-  std::optional<WinogradChoice> best;
-  double fewest = model.direct_cycles(window) / kLeastGain;
+  std::multimap<double, Method> by_cycles = {{model.direct_cycles(window) / kLeastGain, std::nullopt}};
   const auto consider = [&](const std::array<WinogradAxis, 2>& axes, std::optional<int64_t> tiles) {
     const int64_t planes = axes[0].points() * axes[1].points();
     const WinogradChoice choice{axes, tiles, model.channels_per_block(planes, tiles.value_or(model.tile_count(axes)))};
-    if (const double cycles = model.cycles(choice); cycles < fewest) {
-      fewest = cycles;
-      best = choice;
-    }
+    by_cycles.emplace(model.cycles(choice), choice);
   };
   for (const WinogradAxis& vertical : candidates(window, result, 0)) {
     for (const WinogradAxis& horizontal : candidates(window, result, 1)) {
@@ -139,7 +158,11 @@ std::optional<WinogradChoice> choose_winograd(const WindowAttrs& window, const S
       }
     }
   }
-  return best;
+  const auto subject = [&] {
+    return fmt::format("convolution {}, window {}x{}, depth {}", extents_text(result), window.size[0], window.size[1], depth);
+  };
+  return chooser.choose(Aspect::algorithm, subject, by_cycles.begin()->second,
+                        [&] { return in_order_of_promise(by_cycles); }, method_name);
 }
 
 }  // namespace kiln

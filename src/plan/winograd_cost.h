@@ -4,6 +4,7 @@
 
 #include "ir/attributes.h"
 #include "kernel/winograd.h"
+#include "plan/chooser.h"
 #include "target/target.h"
 
 namespace kiln {
@@ -19,6 +20,6 @@ struct WinogradChoice {
 
 /// Empty if the direct method is about as quick. `result` is [batch, y, x, channel].
 std::optional<WinogradChoice> choose_winograd(const WindowAttrs& window, const Shape& result, int64_t depth,
-                                              const Target& target);
+                                              const Target& target, const Chooser& chooser);
 
 }  // namespace kiln

@@ -97,4 +97,11 @@ std::string format_summary(const Json& summary) {
   return text + format_table(rows, "ll") + format_partitions(summary);
 }
 
+Json describe_origin(const Library& library) {
+  const Library::Parts& parts = library.parts();
+  return {{"kernels", parts.code.kernel_objects.size()},
+          {"kernels_generated", parts.origin.kernels_generated},
+          {"cached", parts.origin.cached}};
+}
+
 }  // namespace kiln

@@ -25,6 +25,8 @@ class Bytes {
     return Bytes(std::vector<std::byte>(first, first + size));
   }
 
+  static Bytes copy_of(std::string_view text) { return copy_of(text.data(), text.size()); }
+
   const std::byte* data() const { return view_.data(); }
   size_t size() const { return view_.size(); }
   std::string_view text() const { return {reinterpret_cast<const char*>(data()), size()}; }

@@ -33,9 +33,21 @@ Bytes read_stream(int descriptor, const Path& path) {
   }
 }
 
-}  // namespace
+/// As much of the first `size` bytes as the file still has.
+Bytes read_start(int descriptor, size_t size, const Path& path) {
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays)
+  const std::shared_ptr<std::byte[]> content = std::make_unique_for_overwrite<std::byte[]>(size);
+  size_t done = 0;
+  while (done < size) {
+    const ssize_t count = read(descriptor, content.get() + done, size - done);
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) fail_to_read(path);
+    if (count > 0) done += count;
+  }
+  return {content, {content.get(), done}};
+}
 
-Bytes read_file(const Path& path) {
+Bytes load(const Path& path, bool maps) {
   int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) fail_to_read(path);
   const std::unique_ptr<int, void (*)(const int*)> closer(&descriptor, [](const int* open) { close(*open); });
@@ -46,11 +58,17 @@ Bytes read_file(const Path& path) {
   if (!S_ISREG(status.st_mode) || status.st_size == 0) return read_stream(descriptor, path);
 
   const auto size = static_cast<size_t>(status.st_size);
+  if (!maps) return read_start(descriptor, size, path);
   void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   if (address == MAP_FAILED) fail_to_read(path);
   return {std::shared_ptr<void>(address, [size](void* mapped) { munmap(mapped, size); }),
           {static_cast<const std::byte*>(address), size}};
 }
+
+}  // namespace
+
+Bytes read_file(const Path& path) { return load(path, /*maps=*/true); }
+Bytes copy_file_contents(const Path& path) { return load(path, /*maps=*/false); }
 
 PendingFile::PendingFile(Path destination) : destination_(std::move(destination)) {
   struct stat status{};

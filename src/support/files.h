@@ -12,6 +12,9 @@ using Path = std::filesystem::path;
 /// Maps a file read-only. Pipes and devices are read to their end instead.
 Bytes read_file(const Path& path);
 
+/// For a file that others may shorten or change while its contents are in use.
+Bytes copy_file_contents(const Path& path);
+
 /// A file that appears whole at `commit()`, or not at all.
 class PendingFile {
  public:
@@ -19,6 +22,9 @@ class PendingFile {
   PendingFile(const PendingFile&) = delete;
   PendingFile& operator=(const PendingFile&) = delete;
   ~PendingFile();
+
+  /// Whether a file of this name is one that has not been committed.
+  static bool is_temporary(std::string_view name) { return name.starts_with(".kiln-") && name.ends_with(".partial"); }
 
   void write(std::string_view content);
   void make_executable();

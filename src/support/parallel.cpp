@@ -6,9 +6,21 @@
 #include <atomic>
 #include <exception>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace kiln {
+namespace {
+
+int& wanted_workers() {
+  thread_local int workers = 0;
+  return workers;
+}
+
+}  // namespace
+
+WorkerCount::WorkerCount(int workers) : outer_(std::exchange(wanted_workers(), workers)) {}
+WorkerCount::~WorkerCount() { wanted_workers() = outer_; }
 
 int available_cpus() {
   cpu_set_t allowed;
@@ -30,7 +42,8 @@ void parallel_for(size_t count, const std::function<void(size_t)>& task) {
   };
   {
     std::vector<std::jthread> helpers;
-    for (size_t i = 1; i < std::min<size_t>(available_cpus(), count); ++i) helpers.emplace_back(work);
+    const int workers = wanted_workers() > 0 ? wanted_workers() : available_cpus();
+    for (size_t i = 1; i < std::min<size_t>(workers, count); ++i) helpers.emplace_back(work);
     work();
   }
   for (const std::exception_ptr& failure : failures) {

@@ -25,7 +25,8 @@ foreach(header IN LISTS example_headers)
   if(header STREQUAL thicken.h)
     set(model ${examples}/two_models/thicken.kir)
   endif()
-  add_custom_command(OUTPUT ${header} COMMAND kiln_command compile ${model} -o ${library} DEPENDS kiln ${model})
+  add_custom_command(OUTPUT ${header} COMMAND kiln_command compile ${model} -o ${library} --no-cache
+                     DEPENDS kiln ${model})
 endforeach()
 add_custom_target(kiln_example_headers ALL DEPENDS ${example_headers})
 

@@ -11,6 +11,21 @@ pytest.register_assert_rewrite("harness")
 from tflite_builder import ModelBuilder, small_network  # noqa: E402
 
 
+@pytest.fixture(autouse=True, scope="session")
+def cache_of_the_tests(tmp_path_factory):
+    """The tests share one cache, as a user's compilations do, and leave the user's own alone."""
+    base = tmp_path_factory.getbasetemp()
+    os.environ["KILN_CACHE_DIR"] = str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache")
+    os.environ["KILN_CACHE_SIZE"] = "200M"
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """The folder of a cache that starts empty."""
+    monkeypatch.setenv("KILN_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
 @pytest.fixture
 def m():
     return ModelBuilder()

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "import/common/foreign_files.h"
+#include "import/common/side_files.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -21,6 +22,7 @@ const Bytes& DataFiles::open(const std::string& location) {
   if (const auto found = opened_.find(location); found != opened_.end()) return found->second;
   const Bytes content = read_file(resolve(location));
   in_context([&] { return "its data file " + quote(location); }, [&] { refuse_lfs_pointer(content); });
+  SideFileLog::note(model_.parent_path() / Path(location).lexically_normal(), content);
   return opened_[location] = content;
 }
 

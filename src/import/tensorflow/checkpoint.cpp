@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "import/common/foreign_files.h"
+#include "import/common/side_files.h"
 #include "import/common/wire.h"
 #include "import/tensorflow/decode.h"
 #include "import/tensorflow/field_numbers.h"
@@ -32,6 +33,7 @@ Bytes read_part(const Path& path) {
           "the model's variables are missing: there is no file {}; copy the whole model, with its variables",
           path.string());
   Bytes content = read_file(path);
+  SideFileLog::note(path, content);
   in_context([&] { return path.string(); }, [&] { refuse_lfs_pointer(content); });
   return content;
 }

@@ -1,0 +1,112 @@
+"""What lets a job run on another machine, which need not see the caller's files."""
+
+import contextlib
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tensorkiln._compile import Model, Source, encode_options, read_source
+from tensorkiln._errors import Error
+
+class ModelAbsentError(Error):
+    """The worker does not see the caller's file."""
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Source
+    options: str
+    digest: str = ""
+    """Of the file that `source` names, if it names one."""
+    records: bytes | None = None
+
+    @classmethod
+    def of(cls, model: Model, options: Mapping[str, Any]) -> "Job":
+        source = read_source(model, options.get("shapes"))
+        path = Path(os.fsdecode(source.content)) if source.is_path else None
+        settled = json.loads(encode_options(source, _free_of_folder(options))) | {"name": source.name}
+        if path is None or not path.exists():
+            return cls(source, json.dumps(settled))
+        return cls(source._replace(content=os.fsencode(path.absolute())), json.dumps(settled), _digest(path))
+
+    def with_content(self) -> "Job":
+        """The same job, carrying the model's file."""
+        path = Path(os.fsdecode(self.source.content))
+        if path.is_dir():
+            raise Error(f"{self.source.name}: a worker does not see this folder; put it on a shared file system")
+        return replace(self, source=Source(path.read_bytes(), False, self.source.name), digest="")
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[tuple[str, Path]]:
+        """On the worker: the options, and the file that the records have been put in."""
+        if self.digest and _digest(Path(os.fsdecode(self.source.content))) != self.digest:
+            raise ModelAbsentError(f"{self.source.name}: the worker does not see this file")
+        with tempfile.TemporaryDirectory(prefix="kiln-") as folder:
+            records = Path(folder, "records")
+            if self.records is None:
+                yield self.options, records
+            else:
+                records.write_bytes(self.records)
+                yield json.dumps(json.loads(self.options) | {"records": str(records)}), records
+
+
+def take_executor(executor: Any, options: dict[str, Any]) -> Executor | None:
+    """A string is `compile`'s keyword of the same name, and goes among the options."""
+    if isinstance(executor, str):
+        options["executor"] = executor
+        return None
+    if hasattr(executor, "get_executor"):  # A Dask client.
+        executor = executor.get_executor()
+    if executor is not None and not isinstance(executor, Executor):
+        raise Error(f"executor must be a concurrent.futures.Executor, not {type(executor).__name__}")
+    return executor
+
+
+def read_records(path: Any) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except (OSError, TypeError) as error:
+        raise Error(f"{path}: cannot read it: {error}; name a file of tuning records") from error
+
+
+def _digest(path: Path) -> str:
+    """Empty for what cannot be read. A SavedModel's folder is known by its graph and the index of its variables."""
+    digest = hashlib.sha256()
+    try:
+        for part in [*sorted(path.glob("saved_model.*")), *path.glob("variables/*.index")] if path.is_dir() else [path]:
+            with part.open("rb") as file:
+                while chunk := file.read(1 << 20):
+                    digest.update(chunk)
+    except OSError:
+        return ""
+    return digest.hexdigest()
+
+
+def _free_of_folder(options: Mapping[str, Any]) -> dict[str, Any]:
+    """A worker has a working folder of its own."""
+    options = dict(options)
+    if isinstance(constants := options.get("constants"), Mapping):
+        options["constants"] = {name: _load_constant(name, value) for name, value in constants.items()}
+    if isinstance(bindings := options.get("custom_ops"), Mapping):
+        options["custom_ops"] = {
+            name: str(Path(binding).absolute()) if isinstance(binding, str) and ":" in binding else binding
+            for name, binding in bindings.items()
+        }
+    return options
+
+
+def _load_constant(name: str, value: Any) -> Any:
+    if not isinstance(value, str | os.PathLike) or not Path(value).is_file():
+        return value
+    try:
+        return np.load(value)
+    except (OSError, ValueError, EOFError) as error:
+        raise Error(f"the constant for {name!r}: {value}: {error}; name a .npy file") from error
