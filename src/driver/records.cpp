@@ -17,7 +17,7 @@ constexpr double kSecondsToWaitForLock = 60;
 /// The length of `text` without a last line that starts as a record does, or is the zeros of a crash, but has no end.
 size_t whole_length(std::string_view text) {
   const size_t start = text.rfind('\n') + 1;
-  const std::string_view last = text.substr(start, text.find('\0', start) - start);
+  const std::string_view last = text.substr(start, std::max(text.find_last_not_of('\0') + 1, start) - start);
   const std::string opening = fmt::format("{{\"{}\":", kVersionKey);
   const bool is_ours = last.starts_with(opening) || (opening.starts_with(last) && (start > 0 || !last.empty()));
   return is_ours && !Json::accept(text.substr(start)) ? start : text.size();
