@@ -140,8 +140,9 @@ nb::str tune(const nb::bytes& model, bool is_path, const char* options, double s
   const auto relay = [](void* context, double spent, int32_t candidates, int32_t kept) -> int32_t {
     return (*static_cast<decltype(tell)*>(context))(spent, candidates, kept);
   };
-  const kiln_tuning tuning{seconds, threads, share, shares, static_cast<int32_t>(buffers.size()),
-                           buffers.empty() ? nullptr : buffers.data(), relay, &tell};
+  const kiln_tuning tuning{
+      seconds, threads, share, shares, static_cast<int32_t>(buffers.size()), buffers.empty() ? nullptr : buffers.data(),
+      relay,   &tell};
   const kiln_source source = source_of(model, is_path);
   const char* report = nullptr;
   call([&] {

@@ -124,7 +124,9 @@ Json tune_source(const kiln_source* model, const char* options, const kiln_tunin
                              .share = tuning.share,
                              .shares = std::max(tuning.shares, 1)};
   if (tuning.inputs != nullptr)
-    settings.make_inputs = [&](const LoadedModel& loaded) { return copy_inputs(loaded, tuning.inputs, tuning.input_count); };
+    settings.make_inputs = [&](const LoadedModel& loaded) {
+      return copy_inputs(loaded, tuning.inputs, tuning.input_count);
+    };
   settings.on_progress = [&](const tune::Progress& progress) {
     require(tuning.progress == nullptr ||
                 tuning.progress(tuning.context, progress.seconds, progress.candidates, progress.kept) == 0,
@@ -246,20 +248,24 @@ const char* kiln_library_report(const kiln_library* library) {
 kiln_result kiln_library_pack(const kiln_library* library, kiln_writer write, void* context) {
   return guarded([&] {
     std::vector<kiln::Bytes> fields = given(library).library.parts().to_fields();
-    fields.insert(fields.begin(), {kiln::Bytes::copy_of(library->library.name()), kiln::Bytes::copy_of(library->report)});
-    for (const kiln::Bytes& piece : kiln::join_fields(std::move(fields))) given(write)(context, piece.data(), piece.size());
+    fields.insert(fields.begin(),
+                  {kiln::Bytes::copy_of(library->library.name()), kiln::Bytes::copy_of(library->report)});
+    for (const kiln::Bytes& piece : kiln::join_fields(std::move(fields)))
+      given(write)(context, piece.data(), piece.size());
   });
 }
 
 kiln_result kiln_library_unpack(const void* data, size_t size, kiln_library** library) {
   return guarded([&] {
     kiln_library*& result = given(library);
-    kiln::in_context([] { return "the packed library"; }, [&] {
-      const std::vector<kiln::Bytes> fields = kiln::split_fields(kiln::Bytes::copy_of(data, size));
-      kiln::require(fields.size() > 2, "it is cut short");
-      result = new kiln_library{{std::string(fields[0].text()), kiln::Library::Parts::from_fields(std::span(fields).subspan(2))},
-                                std::string(fields[1].text())};
-    });
+    kiln::in_context([] { return "the packed library"; },
+                     [&] {
+                       const std::vector<kiln::Bytes> fields = kiln::split_fields(kiln::Bytes::copy_of(data, size));
+                       kiln::require(fields.size() > 2, "it is cut short");
+                       result = new kiln_library{{std::string(fields[0].text()),
+                                                  kiln::Library::Parts::from_fields(std::span(fields).subspan(2))},
+                                                 std::string(fields[1].text())};
+                     });
   });
 }
 

@@ -168,7 +168,8 @@ class CommandLine {
   }
 
   void add_cache_flag(CLI::App& verb) {
-    verb.add_flag_callback("--no-cache", [this] { arguments_.compile.use_cache = false; }, "Neither read nor write the cache");
+    verb.add_flag_callback(
+        "--no-cache", [this] { arguments_.compile.use_cache = false; }, "Neither read nor write the cache");
   }
 
   void add_running_options(CLI::App& verb) {
@@ -263,8 +264,8 @@ class CommandLine {
   }
 
   void add_tune_verb() {
-    CLI::App& verb = add_verb("tune", tune, "Measure other algorithms and tiles, and record those that are faster", false,
-                              "model.tflite --budget 2m --records model.records.jsonl");
+    CLI::App& verb = add_verb("tune", tune, "Measure other algorithms and tiles, and record those that are faster",
+                              false, "model.tflite --budget 2m --records model.records.jsonl");
     add_running_options(verb);
     verb.add_option("--budget", arguments_.budget, "For how long: 90s, 2m (default), 1h")->type_name("TIME");
   }

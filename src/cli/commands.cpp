@@ -60,7 +60,8 @@ std::string listing(Compilation& compilation, const std::string& kind) {
 std::string format_compilation(const Json& report) {
   return fmt::format("{} ({}) and {}, for {}, in {}{}\n", report["library"].get<std::string>(),
                      format_bytes(report["library_bytes"]), report["header"].get<std::string>(), format_target(report),
-                     format_seconds(report["compile_ms"].get<double>() / 1e3), report["cached"] ? ", from the cache" : "");
+                     format_seconds(report["compile_ms"].get<double>() / 1e3),
+                     report["cached"] ? ", from the cache" : "");
 }
 
 std::string format_cache(const Json& report) {
@@ -68,11 +69,12 @@ std::string format_cache(const Json& report) {
     return Row{name, fmt::format("{} ({})", report[name]["entries"].dump(), format_bytes(report[name]["bytes"]))};
   };
   const std::string folder = printable(report["folder"].get<std::string>());
-  return format_table({{"folder", folder.empty() ? "none; set KILN_CACHE_DIR" : folder},
-                       shelf("kernels"),
-                       shelf("libraries"),
-                       {"size", fmt::format("{} of {}", format_bytes(report["bytes"]), format_bytes(report["limit_bytes"]))}},
-                      "ll");
+  return format_table(
+      {{"folder", folder.empty() ? "none; set KILN_CACHE_DIR" : folder},
+       shelf("kernels"),
+       shelf("libraries"),
+       {"size", fmt::format("{} of {}", format_bytes(report["bytes"]), format_bytes(report["limit_bytes"]))}},
+      "ll");
 }
 
 std::string format_export(const Json& report) {

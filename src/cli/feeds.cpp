@@ -128,8 +128,9 @@ class Feeds {
         pixels_.is_given()
             ? pixels_
             : in_context([&] { return file_.name; }, [&] { return stated_scaling(file_.content, port.name); });
-    set(index, picture_to_tensor(content, {shapes_.settle(index, picture_extents(index, content)), port.scale, port.zero_point},
-                                 scaling));
+    set(index,
+        picture_to_tensor(
+            content, {shapes_.settle(index, picture_extents(index, content)), port.scale, port.zero_point}, scaling));
     if (!picture_) picture_ = content;
   }
 

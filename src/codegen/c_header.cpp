@@ -71,8 +71,7 @@ void declare_ports(const Entry& entry, const std::vector<PlannedPort>& ports, st
 
 std::string declare_entry(const Plan& plan, size_t index) {
   const Entry& entry = plan.entries[index];
-  const std::string macro_prefix =
-      to_upper(index == 0 ? kAnyPrefix : kAnyPrefix + "_" + to_identifier(entry.name));
+  const std::string macro_prefix = to_upper(index == 0 ? kAnyPrefix : kAnyPrefix + "_" + to_identifier(entry.name));
   std::string text;
   std::vector<std::string> parameters = {"kiln_instance* instance"};
   declare_ports(entry, entry.inputs, "input", macro_prefix, text, parameters);

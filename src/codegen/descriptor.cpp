@@ -142,8 +142,8 @@ class DescriptorWriter {
 
   void declare_user_functions() {
     for (const std::string& name : user_functions(plan_)) {
-      require(module_.getNamedValue(name) == nullptr ,
-              "the library needs the name {} for itself; rename your function", name);
+      require(module_.getNamedValue(name) == nullptr, "the library needs the name {} for itself; rename your function",
+              name);
       declare(name);
     }
   }
@@ -198,10 +198,10 @@ class DescriptorWriter {
       return record({null(), array(entry.launches, [&](const Launch& launch) { return describe_launch(plan, launch); }),
                      int32(std::ssize(entry.launches))});
     }
-    const EntryLinks links{
-        weights(), std::bind_front(&DescriptorWriter::function_of, this, std::cref(plan)),
-        std::bind_front(&DescriptorWriter::arguments_of, this, std::cref(plan)),
-        std::bind_front(&DescriptorWriter::status_for, this), std::bind_front(&DescriptorWriter::failure_of, this)};
+    const EntryLinks links{weights(), std::bind_front(&DescriptorWriter::function_of, this, std::cref(plan)),
+                           std::bind_front(&DescriptorWriter::arguments_of, this, std::cref(plan)),
+                           std::bind_front(&DescriptorWriter::status_for, this),
+                           std::bind_front(&DescriptorWriter::failure_of, this)};
     return record({define_entry(module_, plan, entry, links), null(), int32(0)});
   }
 
@@ -320,7 +320,8 @@ std::string run_symbol(const Plan& plan, size_t entry) {
   return kAnyPrefix + (entry == 0 ? "_run" : "_run_" + to_identifier(plan.entries[entry].name));
 }
 
-std::string compile_descriptor(std::span<const Plan> plans, const std::string& summary, const std::optional<Shim>& shim) {
+std::string compile_descriptor(std::span<const Plan> plans, const std::string& summary,
+                               const std::optional<Shim>& shim) {
   const Plan& plan = plans.front();
   const Machine machine(plan.target.arch);
   llvm::LLVMContext context;

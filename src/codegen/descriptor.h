@@ -23,6 +23,7 @@ std::string run_symbol(const Plan& plan, size_t entry);
 /// An ELF object with the runtime, the launch tables, the kiln_model and the exported functions. It refers to
 /// the kernels, the weights and the user's functions by name. There is a plan for each target, after `merge_plans`.
 /// There is a shim if anything is offloaded.
-std::string compile_descriptor(std::span<const Plan> plans, const std::string& summary, const std::optional<Shim>& shim);
+std::string compile_descriptor(std::span<const Plan> plans, const std::string& summary,
+                               const std::optional<Shim>& shim);
 
 }  // namespace kiln::codegen

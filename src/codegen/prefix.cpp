@@ -33,7 +33,8 @@ std::string rename_symbols(std::string file, const std::string& prefix, bool is_
   const auto header = read_record<typename Elf::Header>(file, 0);
   const auto section_at = [&](size_t index) { return header.e_shoff + index * sizeof(Section); };
   Section symbols{};
-  for (size_t index = 0; symbols.sh_type != SHT_SYMTAB; ++index) symbols = read_record<Section>(file, section_at(index));
+  for (size_t index = 0; symbols.sh_type != SHT_SYMTAB; ++index)
+    symbols = read_record<Section>(file, section_at(index));
   auto strings = read_record<Section>(file, section_at(symbols.sh_link));
   std::string names = file.substr(strings.sh_offset, strings.sh_size);
 

@@ -185,13 +185,14 @@ NamedCpu cpu_of(const TvmTarget& asked) {
 }
 
 Target resolve(std::string_view given, std::string_view host) {
-  return in_context([&] { return "target " + quote(given); }, [&] {
-    const std::string text = to_lower(given);
-    if (const std::optional<TvmTarget> tvm = parse_tvm_target(text))
-      return build_target(text, cpu_of(*tvm), tvm->features, host);
-    const NamedCpu& named = find_cpu(text);
-    return build_target(text, named, std::string_view(text).substr(named.name.size()), host);
-  });
+  return in_context([&] { return "target " + quote(given); },
+                    [&] {
+                      const std::string text = to_lower(given);
+                      if (const std::optional<TvmTarget> tvm = parse_tvm_target(text))
+                        return build_target(text, cpu_of(*tvm), tvm->features, host);
+                      const NamedCpu& named = find_cpu(text);
+                      return build_target(text, named, std::string_view(text).substr(named.name.size()), host);
+                    });
 }
 
 }  // namespace

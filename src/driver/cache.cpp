@@ -85,7 +85,9 @@ std::vector<StoredFile> list_files(const Path& shelf) {
 
 Cache Cache::from_environment() { return {configured_folder(), configured_limit()}; }
 
-Path Cache::path_of(Shelf shelf) const { return folder_ / kLayout / (shelf == Shelf::kernels ? "kernels" : "libraries"); }
+Path Cache::path_of(Shelf shelf) const {
+  return folder_ / kLayout / (shelf == Shelf::kernels ? "kernels" : "libraries");
+}
 
 std::optional<std::vector<Bytes>> Cache::find(Shelf shelf, const std::string& key) const {
   const Path path = path_of(shelf) / key;
@@ -140,7 +142,8 @@ int64_t Cache::shrink_to(int64_t bytes) const {
   int64_t used = 0;
   for (const StoredFile& file : files) used += file.bytes;
   for (const StoredFile& file : files) {
-    const bool goes = used > bytes || (!file.is_whole && file.used.tv_sec < std::time(nullptr) - kSecondsUntilAbandoned);
+    const bool goes =
+        used > bytes || (!file.is_whole && file.used.tv_sec < std::time(nullptr) - kSecondsUntilAbandoned);
     if (std::error_code ignored; goes && fs::remove(file.path, ignored)) used -= file.bytes;
   }
   return used;

@@ -85,7 +85,8 @@ void store_library(const Cache& cache, const std::string& key, const ModelFile& 
                    const SideFileDigests& side_files, const Library::Parts& parts) {
   std::vector<Bytes> fields = {Bytes::copy_of(model.path.filename().native()),
                                Bytes::copy_of(std::to_string(side_files.size()))};
-  for (const auto& [path, digest] : side_files) fields.insert(fields.end(), {Bytes::copy_of(path), Bytes::copy_of(digest)});
+  for (const auto& [path, digest] : side_files)
+    fields.insert(fields.end(), {Bytes::copy_of(path), Bytes::copy_of(digest)});
   std::ranges::move(parts.to_fields(), std::back_inserter(fields));
   cache.store(Cache::Shelf::libraries, key, std::move(fields));
 }

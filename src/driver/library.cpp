@@ -88,8 +88,8 @@ Library::Parts Library::Parts::from_fields(std::span<const Bytes> fields) {
   };
   const auto take_number = [&] { return parse_integer(take()).value_or(0); };
   const std::string version = take();
-  require(version == KILN_VERSION, "it is from Tensorkiln {}, not {}; install one release everywhere", printable(version),
-          KILN_VERSION);
+  require(version == KILN_VERSION, "it is from Tensorkiln {}, not {}; install one release everywhere",
+          printable(version), KILN_VERSION);
   Parts parts{};
   codegen::LinkInputs& code = parts.code;
   parts.summary = take();

@@ -85,7 +85,8 @@ void require_addressable(const Plan& plan) {
 
 Compilation::Compilation(ModelFile model, CompileOptions options)
     : model_(std::move(model)), options_(std::move(options)), log_(options_.dump_passes) {
-  for (Target& target : codegen::resolve_targets(options_.target, options_.host)) variants_.push_back({std::move(target)});
+  for (Target& target : codegen::resolve_targets(options_.target, options_.host))
+    variants_.push_back({std::move(target)});
   apply_options();
 }
 
@@ -249,7 +250,8 @@ Library::Parts Compilation::build() {
     parts.summary = summarize(imported(), plans, partitioning_);
     parts.code.opens_shim = !partitioning_.partitions.empty();
     parts.code.descriptor = codegen::compile_descriptor(
-        plans, parts.summary, parts.code.opens_shim ? std::optional(find_backend(options_.offload).shim()) : std::nullopt);
+        plans, parts.summary,
+        parts.code.opens_shim ? std::optional(find_backend(options_.offload).shim()) : std::nullopt);
     parts.header = codegen::c_header(plans);
     log_.finished("generate_code");
     return parts;

@@ -34,9 +34,9 @@ Record parse_record(std::string_view line) {
             quote(key));
     return json[key];
   };
-  return {member("cpu", &Json::is_string),    member("threads", &Json::is_number_unsigned),
+  return {member("cpu", &Json::is_string),      member("threads", &Json::is_number_unsigned),
           member("decision", &Json::is_string), member("choice", &Json::is_string),
-          member("kept", &Json::is_boolean),  member("speedup", &Json::is_number)};
+          member("kept", &Json::is_boolean),    member("speedup", &Json::is_number)};
 }
 
 std::string to_line(const Record& record) {
@@ -66,8 +66,8 @@ std::vector<Record> parse_records(std::string_view text, const std::string& name
     const std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
     if (line.find_first_not_of(" \t\r") == std::string_view::npos) continue;
-    records.push_back(in_context([&] { return fmt::format("{}, line {}", name, number); },
-                                 [&] { return parse_record(line); }));
+    records.push_back(
+        in_context([&] { return fmt::format("{}, line {}", name, number); }, [&] { return parse_record(line); }));
   }
   return records;
 }

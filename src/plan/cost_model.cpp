@@ -104,12 +104,14 @@ class TileModel {
   /// All that fit the registers, the quickest first.
   std::vector<Schedule> ranked() const {
     std::multimap<double, Schedule> by_cycles;
-    const int64_t longest = std::min<int64_t>(most_pixels(), width_.is_constant() ? width_.constant() : kMostPixelsOfAnyWidth);
+    const int64_t longest =
+        std::min<int64_t>(most_pixels(), width_.is_constant() ? width_.constant() : kMostPixelsOfAnyWidth);
     for (int vectors = 1; vectors <= std::min<int64_t>(kMostVectors, ceil_div(channels_, lanes_)); ++vectors) {
       for (int pixels = 1; pixels <= longest; ++pixels) {
         if (registers(pixels, vectors) * registers_per_vector_ > target_.vectors.registers) break;
         const bool is_reached = !width_.is_constant() || ceil_div(width_, ceil_div(width_, pixels)) == pixels;
-        if (is_reached) by_cycles.emplace(cost(pixels, vectors), Schedule{.lanes = lanes_, .vectors = vectors, .pixels = pixels});
+        if (is_reached)
+          by_cycles.emplace(cost(pixels, vectors), Schedule{.lanes = lanes_, .vectors = vectors, .pixels = pixels});
       }
     }
     std::vector<Schedule> tiles;

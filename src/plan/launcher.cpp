@@ -92,7 +92,8 @@ void Launcher::choose_threads(Launch& launch) const {
       return fmt::format("{} {}, {} operations", family_name(kernel), extents_text(kernel.extents),
                          extents_text({launch.operations}));
     };
-    launch.parallel_gain = chooser_.choose_whether(Aspect::threads, subject, launch.parallel_gain.constant() > 0) ? 1 : 0;
+    launch.parallel_gain =
+        chooser_.choose_whether(Aspect::threads, subject, launch.parallel_gain.constant() > 0) ? 1 : 0;
   }
 }
 

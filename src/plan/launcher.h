@@ -24,7 +24,9 @@ class Launcher {
  public:
   /// Scratch whose size has no bound, or one above `largest_planned` bytes, comes from the pool.
   Launcher(Plan& plan, const PlanOptions& options, int64_t largest_planned)
-      : plan_(plan), options_(options), largest_planned_(largest_planned),
+      : plan_(plan),
+        options_(options),
+        largest_planned_(largest_planned),
         chooser_(options.choices, options.lists_decisions ? &plan.decisions : nullptr) {}
 
   const Target& target() const { return plan_.target; }

@@ -179,7 +179,8 @@ bool launch_winograd(Launcher& launcher, const WindowAttrs& window, const View& 
                      launcher.constant_behind(filter) != nullptr && !epilogue.draft.views[kOutputOperand].empty() &&
                      std::ranges::none_of(epilogue.draft.steps, can_fail);
   const std::optional<WinogradChoice> choice =
-      suits ? choose_winograd(window, epilogue.draft.extents(), image.extents[3].constant(), launcher.target(), launcher.chooser())
+      suits ? choose_winograd(window, epilogue.draft.extents(), image.extents[3].constant(), launcher.target(),
+                              launcher.chooser())
             : std::nullopt;
   if (choice) WinogradLaunches(launcher, *choice, image, filter, epilogue).launch();
   return choice.has_value();

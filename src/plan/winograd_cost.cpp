@@ -159,10 +159,12 @@ std::optional<WinogradChoice> choose_winograd(const WindowAttrs& window, const S
     }
   }
   const auto subject = [&] {
-    return fmt::format("convolution {}, window {}x{}, depth {}", extents_text(result), window.size[0], window.size[1], depth);
+    return fmt::format("convolution {}, window {}x{}, depth {}", extents_text(result), window.size[0], window.size[1],
+                       depth);
   };
-  return chooser.choose(Aspect::algorithm, subject, by_cycles.begin()->second,
-                        [&] { return in_order_of_promise(by_cycles); }, method_name);
+  return chooser.choose(
+      Aspect::algorithm, subject, by_cycles.begin()->second, [&] { return in_order_of_promise(by_cycles); },
+      method_name);
 }
 
 }  // namespace kiln

@@ -4,7 +4,8 @@
 
 namespace kiln {
 
-/// A file, created if it is absent, that one process at a time has open. The lock ends with its holder, however that dies.
+/// A file, created if it is absent, that one process at a time has open. The lock ends with its holder, however that
+/// dies.
 class LockedFile {
  public:
   /// Throws if another keeps the file for longer than `patience` seconds.

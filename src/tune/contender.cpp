@@ -119,7 +119,8 @@ bool agree(const Trace& got, const Trace& expected, double tolerance) {
   for (const LayerResult& layer : expected.layers) known[{layer.name, layer.layer}].push_back(&layer);
   const auto matches = [&](const LayerResult& layer) {
     const std::vector<const LayerResult*>& alike = known[{layer.name, layer.layer}];
-    return alike.empty() || std::ranges::any_of(alike, [&](const LayerResult* other) { return is_close(layer, *other); });
+    return alike.empty() ||
+           std::ranges::any_of(alike, [&](const LayerResult* other) { return is_close(layer, *other); });
   };
   return std::ranges::equal(got.outputs, expected.outputs, is_close) && std::ranges::all_of(got.layers, matches);
 }

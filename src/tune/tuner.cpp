@@ -221,11 +221,13 @@ class Tuner {
 }  // namespace
 
 Json tune_model(Compilation& compilation, Place& place, const TuneOptions& options) {
-  require(compilation.target_count() == 1, "{}: tuning is for one target at a time; give --target one", compilation.name());
+  require(compilation.target_count() == 1, "{}: tuning is for one target at a time; give --target one",
+          compilation.name());
   require(!place.is_emulated(), "times under emulation say nothing, so there is no tuning on {}; use --on ssh://BOARD",
           place.name());
   require(options.seconds >= 0, "the budget must not be negative");
-  require(options.share >= 0 && options.share < options.shares, "there is no share {} of {}", options.share, options.shares);
+  require(options.share >= 0 && options.share < options.shares, "there is no share {} of {}", options.share,
+          options.shares);
   std::error_code absent;
   require(!std::filesystem::equivalent(options.records, compilation.file().path, absent),
           "{}: this is the model; give --records another name", options.records.string());
@@ -237,8 +239,9 @@ std::string format_tuning(const Json& report) {
   const std::string records = printable(report["records"].get<std::string>());
   std::vector<Row> rows = {
       {"cpu", fmt::format("{}, {}", report["cpu"].get<std::string>(), counted(report["threads"], "thread"))},
-      {"measured", fmt::format("{} in {}; {}", counted(report["candidates"], "candidate"), format_seconds(report["seconds"]),
-                               report["finished"] ? "none is left to try" : "run it again to go on")},
+      {"measured",
+       fmt::format("{} in {}; {}", counted(report["candidates"], "candidate"), format_seconds(report["seconds"]),
+                   report["finished"] ? "none is left to try" : "run it again to go on")},
       {"untuned", time("untuned_ms")},
       {"tuned", report["kept"] == 0 ? "no choice makes the model faster"
                                     : fmt::format("{}, {:.2f} times as fast, with {}", time("tuned_ms"),

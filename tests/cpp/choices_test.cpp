@@ -34,8 +34,10 @@ class AnyChoices : public OnEveryMachine {
 
   static Value convolve(Cases& c, DType dtype, int64_t size, int64_t stride, int64_t depth, int64_t groups = 1) {
     const Value image = c.input({1, c.between(7, 12), c.between(7, 20), depth}, dtype);
-    const WindowAttrs window{{size, size}, {stride, stride}, {1, 1}, {size / 2, size / 2}, {size / 2, size / 2}, groups};
-    return c.emit(Op::conv, {image, c.weights({groups > 1 ? groups : c.between(1, 70), size, size, depth / groups}, dtype)},
+    const WindowAttrs window{{size, size},         {stride, stride},     {1, 1},
+                             {size / 2, size / 2}, {size / 2, size / 2}, groups};
+    return c.emit(Op::conv,
+                  {image, c.weights({groups > 1 ? groups : c.between(1, 70), size, size, depth / groups}, dtype)},
                   window);
   }
 };

@@ -1,6 +1,8 @@
 // The files beside a model that hold a part of it: external data and checkpoints.
 #pragma once
 
+#include <utility>
+
 #include "support/files.h"
 
 namespace kiln {

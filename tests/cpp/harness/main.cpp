@@ -1,6 +1,6 @@
 #include "harness/machines.h"
 
-int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
+int main(int argc, char** argv) {     // NOLINT(bugprone-exception-escape)
   setenv("KILN_CACHE_SIZE", "0", 1);  // NOLINT(concurrency-mt-unsafe)
   testing::InitGoogleTest(&argc, argv);
   for (const kiln::test::Machine& machine : kiln::test::machines()) {
