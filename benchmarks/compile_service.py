@@ -33,7 +33,14 @@ def time_cache(model: Path, repeats: int) -> list[float]:
         with tempfile.TemporaryDirectory() as folder:
 
             def command(*flags: str, folder: str = folder) -> float:
-                words = [str(KILN), "compile", str(model), "-o", f"{folder}/{len(list(Path(folder).iterdir()))}.so", *flags]
+                words = [
+                    str(KILN),
+                    "compile",
+                    str(model),
+                    "-o",
+                    f"{folder}/{len(list(Path(folder).iterdir()))}.so",
+                    *flags,
+                ]
                 environment = os.environ | {"KILN_CACHE_DIR": f"{folder}/cache", "KILN_CACHE_SIZE": "2G"}
                 return seconds_of(lambda: subprocess.run(words, env=environment, check=True, capture_output=True))
 

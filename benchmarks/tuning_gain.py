@@ -16,7 +16,10 @@ PAIRS = 3
 
 def measure(entrant: Entrant, records: Path, arguments: argparse.Namespace) -> float:
     path, threads = entrant.path(), arguments.threads
-    options: dict[str, Any] = {"shapes": None if entrant.model == "minilm" else entrant.work[0], "constants": entrant.constants}
+    options: dict[str, Any] = {
+        "shapes": None if entrant.model == "minilm" else entrant.work[0],
+        "constants": entrant.constants,
+    }
     untuned = tk.compile(path, **options)
     work = [make_feeds(entrant, untuned.summary["inputs"], part, 0) for part in entrant.work]
     work = [{port.name: feeds[port.name] for port in untuned.inputs} for feeds in work]
@@ -45,13 +48,17 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--keep", type=Path, help="a folder to leave each model's records in")
     arguments = parser.parse_args()
-    print(f"{describe_cpu()}, threads {arguments.threads}\n{'model':<21} seconds candidates wrong kept claimed measured")
+    print(
+        f"{describe_cpu()}, threads {arguments.threads}\n{'model':<21} seconds candidates wrong kept claimed measured"
+    )
     gains = []
     with tempfile.TemporaryDirectory() as folder:
         for family, entrants in FAMILIES.items():
             for entrant in entrants:
                 if (not arguments.models or {entrant.name, family} & set(arguments.models)) and entrant.path().exists():
-                    gains.append(measure(entrant, (arguments.keep or Path(folder)) / f"{entrant.name}.jsonl", arguments))
+                    gains.append(
+                        measure(entrant, (arguments.keep or Path(folder)) / f"{entrant.name}.jsonl", arguments)
+                    )
     print(f"geometric mean {statistics.geometric_mean(gains):.3f}, from {min(gains):.3f} to {max(gains):.3f}")
 
 

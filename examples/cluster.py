@@ -20,7 +20,11 @@ BOARDS = ["rpi4", "rpi5", "graviton3"]
 def main() -> None:
     folder = Path("libraries")
     folder.mkdir(exist_ok=True)
-    with Client(sys.argv[1]) if len(sys.argv) > 1 else Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
+    with (
+        Client(sys.argv[1])
+        if len(sys.argv) > 1
+        else Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client
+    ):
         jobs = {f"{name}-{board}": (f"zoo:{name}", {"target": board}) for name in NETWORKS for board in BOARDS}
         for name, library in zip(jobs, tk.compile_many(jobs.values(), client.get_executor()), strict=True):
             library.save(folder / f"{name}.so")

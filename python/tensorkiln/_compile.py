@@ -240,7 +240,9 @@ def encode_options(source: Source, options: Mapping[str, Any]) -> str:
         if not isinstance(options.get("dtype"), str | None):
             options["dtype"] = np.dtype(options["dtype"]).name
         plain = {key: _plain(value) for key, value in options.items()}
-        plain |= {key: bool(options[key]) for key in ("strict", "cache") if isinstance(options.get(key), bool | np.bool_)}
+        plain |= {
+            key: bool(options[key]) for key in ("strict", "cache") if isinstance(options.get(key), bool | np.bool_)
+        }
         if isinstance(plain.get("signature"), list):
             plain["signature"] = ",".join(plain["signature"])
         return json.dumps(plain if source.is_path else {"name": source.name} | plain)

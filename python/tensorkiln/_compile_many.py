@@ -40,14 +40,17 @@ def compile_many(models: Iterable[Model], executor: Executor | str | None = None
             elif futures[index].exception() is not None:
                 futures[index].result()
         libraries = [
-            Library(_native.Library(future.result()), job.source.name) for job, future in zip(jobs, futures, strict=True)
+            Library(_native.Library(future.result()), job.source.name)
+            for job, future in zip(jobs, futures, strict=True)
         ]
     finally:
         for future in futures:
             future.cancel()
     for library, (_, own) in zip(libraries, tasks, strict=True):
         # The worker knows the file by the name of its copy.
-        give_notices({"notices": [f"{own['records']}: {text.partition(': ')[2]}" for text in library.report["notices"]]})
+        give_notices(
+            {"notices": [f"{own['records']}: {text.partition(': ')[2]}" for text in library.report["notices"]]}
+        )
     return libraries
 
 

@@ -16,6 +16,7 @@ import numpy as np
 from tensorkiln._compile import Model, Source, encode_options, read_source
 from tensorkiln._errors import Error
 
+
 class ModelAbsentError(Error):
     """The worker does not see the caller's file."""
 

@@ -10,7 +10,6 @@ def list_mlir(model: bytes, is_path: bool, options: str, dialect: str, elide: bo
 def trace(
     model: bytes, is_path: bool, options: str, inputs: list[NDArray[Any]], /
 ) -> list[tuple[str, str, str, tuple[int, ...], bytes]]: ...
-
 def tune(
     model: bytes,
     is_path: bool,

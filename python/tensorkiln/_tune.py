@@ -67,7 +67,9 @@ def tune(
     try:
         if pool is None:
             encoded = encode_options(source, options | {"records": os.fsdecode(path)})
-            text = _native.tune(source.content, source.is_path, encoded, seconds, threads, 0, 1, arrays, progress or line)
+            text = _native.tune(
+                source.content, source.is_path, encoded, seconds, threads, 0, 1, arrays, progress or line
+            )
             report: Report = json.loads(text)
         else:
             share = _Share(Job.of(source, options), seconds, int(threads), 0, int(jobs), arrays)
@@ -136,7 +138,9 @@ class _SharedTuning:
         _native.append_records(self._records, b"")
         try:
             for number in range(self._first.count):
-                self._submit(replace(self._first, number=number, seconds=min(self._first.seconds, _LONGEST_JOB_SECONDS)))
+                self._submit(
+                    replace(self._first, number=number, seconds=min(self._first.seconds, _LONGEST_JOB_SECONDS))
+                )
             self._collect()
             latest = dict(self._reports).values()
             # Alone, and with all shares' choices, so that it is the user's model that is put to the final test.
@@ -177,7 +181,9 @@ class _SharedTuning:
                 report, lines = future.result()
                 _native.append_records(self._records, lines)
                 self._reports.append((share.number, report))
-                kept = sum(report["kept"] for report in dict(self._reports).values()) if share.seconds else report["kept"]
+                kept = (
+                    sum(report["kept"] for report in dict(self._reports).values()) if share.seconds else report["kept"]
+                )
                 self._progress(self._spent(), self._total("candidates"), kept)
                 # A much shorter job would be little more than its start and its final test.
                 left = self._first.seconds - self._spent()

@@ -88,5 +88,5 @@ def test_dask_tunes_though_a_worker_dies(nets, client, tmp_path):
     kill_one_worker_in(client, "tune", tmp_path / "died")
     report = tk.tune(nets[0].path, "r", budget=0.001, executor=client)
     assert (tmp_path / "died").exists()
-    assert report["candidates"] == len(set(candidates("r"))) == len(candidates("r")) == 3
+    assert report["candidates"] == len(set(candidates("r"))) == len(candidates("r")) == 4
     nets[0].assert_right(tk.compile(nets[0].path, records="r"))

@@ -83,9 +83,11 @@ def test_choices_that_make_the_model_slower_are_withdrawn(net):
     kiln("tune", "net.onnx", *ONE_ROUND, "--records", "r", "--strict")
     first = read_records("r")[0]
     # A tile of one sum waits for every product, and takes several times as long.
-    layers = ["1x10x10x32, window 3x3 by 1x1, depth 16, pixels 16", "1x100x48, window 1x1 by 1x1, depth 32, pixels 32"]
+    layers = ["10x10x32, window 3x3 by 1x1, depth 16, pixels 16", "1x100x48, window 1x1 by 1x1, depth 32, pixels 32"]
     names = [f"tile of contraction float32 {layer} apart, 3 operands" for layer in layers]
-    Path("r").write_text("".join(json.dumps(first | {"decision": it, "choice": "1x1", "kept": True}) + "\n" for it in names))
+    Path("r").write_text(
+        "".join(json.dumps(first | {"decision": it, "choice": "1x1", "kept": True}) + "\n" for it in names)
+    )
     command = ["compile", "net.onnx", "--strict", "--emit", "plan"]
     assert kiln(*command, "--records", "r") != kiln(*command)
     assert "no choice makes the model faster" in kiln("tune", "net.onnx", "--budget", 0, "--records", "r", "--strict")
@@ -95,12 +97,11 @@ def test_choices_that_make_the_model_slower_are_withdrawn(net):
 def test_a_candidate_whose_results_differ_is_ruled_out(tmp_path):
     # The difference of two equal sums is exactly zero until one of them is rounded in another way.
     random, g = np.random.default_rng(0), GraphBuilder()
-    x = g.input(random.standard_normal((1, 16, 12, 12), np.float32))
+    x = g.node("Transpose", g.input(random.standard_normal((1, 12, 12, 16), np.float32)), perm=[0, 3, 1, 2])
     weights = random.standard_normal((32, 16, 3, 3), np.float32)
-    narrow = g.node("Conv", x, weights)
-    wide = g.node("Conv", x, np.concatenate([weights, weights]))
-    first_half = g.node("Slice", wide, np.int64([0]), np.int64([32]), np.int64([1]))
-    model = g.model(g.node("Mul", g.node("Sub", narrow, first_half), np.float32(1e6)))
+    strided = g.node("Conv", x, weights, strides=[2, 2])
+    every_other = g.node("Slice", g.node("Conv", x, weights), *np.int64([[0, 0], [10, 10], [2, 3], [2, 2]]))
+    model = g.model(g.node("Mul", g.node("Sub", strided, every_other), np.float32(1e6)))
     assert tk.tune(model, tmp_path / "r", budget=0.001)["wrong"] == 1
     assert [(it["kept"], it["speedup"]) for it in read_records(tmp_path / "r")] == [(False, 0)]
 
@@ -123,7 +124,9 @@ def test_tuning_on_a_board(net, tmp_path, monkeypatch):
     board = Board(tmp_path / "board")
     monkeypatch.setenv("PATH", f"{board.folder / 'bin'}:{os.environ['PATH']}")
     try:
-        assert json.loads(kiln("tune", "net.onnx", *ONE_ROUND, "--on", board.url, "--records", "r", "--json"))["candidates"]
+        assert json.loads(kiln("tune", "net.onnx", *ONE_ROUND, "--on", board.url, "--records", "r", "--json"))[
+            "candidates"
+        ]
         assert [path.name for path in board.files()].count("model.so") > 1
         library = tk.compile("net.onnx", on=board.url, records="r")
     finally:

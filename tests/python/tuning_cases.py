@@ -17,7 +17,7 @@ class Network:
         random = np.random.default_rng(seed)
         g = GraphBuilder()
         x = g.input(random.standard_normal((1, 16, 12, 12), np.float32), "x")
-        for shape in [(32, 16, 3, 3), (48, 32, 1, 1), (24, 48, 1, 1)]:
+        for shape in [(16, 16, 1, 1), (32, 16, 3, 3), (48, 32, 1, 1), (24, 48, 1, 1)]:
             x = g.node("Relu", g.node("Conv", x, random.standard_normal(shape, np.float32) / 8))
         self.path, self.model, self.feeds = name, g.model(x), g.feeds
         Path(name).write_bytes(self.model.SerializeToString())
