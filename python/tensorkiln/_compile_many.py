@@ -1,5 +1,5 @@
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor, Future
 from dataclasses import replace
 from typing import Any
@@ -7,7 +7,7 @@ from typing import Any
 from tensorkiln import _native
 from tensorkiln._compile import Library, Model, compile, give_notices
 from tensorkiln._errors import Error
-from tensorkiln._jobs import Job, ModelAbsentError, read_records, take_executor
+from tensorkiln._jobs import Job, ModelAbsentError, take_executor
 
 
 def compile_many(models: Iterable[Model], executor: Executor | str | None = None, **options: Any) -> list[Library]:
@@ -26,7 +26,7 @@ def compile_many(models: Iterable[Model], executor: Executor | str | None = None
     if isinstance(models, str | bytes) or not isinstance(models, Iterable):
         raise Error(f"compile_many takes a list of models, not {type(models).__name__}; use compile for one")
     pool = take_executor(executor, options)
-    tasks = [(item[0], options | dict(item[1])) if type(item) is tuple else (item, options) for item in models]
+    tasks = [_with_options(item, options) for item in models]
     if pool is None:
         return [compile(model, **own) for model, own in tasks]
 
@@ -54,11 +54,20 @@ def compile_many(models: Iterable[Model], executor: Executor | str | None = None
     return libraries
 
 
+def _with_options(item: Any, options: dict[str, Any]) -> tuple[Model, dict[str, Any]]:
+    if type(item) is not tuple:
+        return item, options
+    if len(item) != 2 or not isinstance(item[1], Mapping):
+        raise Error("a tuple among the models must be a model and its keywords, such as (path, {'target': 'rpi5'})")
+    return item[0], options | dict(item[1])
+
+
 def _prepare(model: Model, options: dict[str, Any]) -> Job:
     records = options.get("records")
     job = Job.of(model, options | {"records": None})
     pinned = json.loads(_native.pin_options(job.options)) | {"name": job.source.name}
-    return replace(job, options=json.dumps(pinned), records=None if records is None else read_records(records))
+    job = replace(job, options=json.dumps(pinned))
+    return job if records is None else job.with_records(records)
 
 
 def _compile_job(job: Job) -> bytes:

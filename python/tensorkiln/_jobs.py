@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
@@ -28,15 +29,24 @@ class Job:
     digest: str = ""
     """Of the file that `source` names, if it names one."""
     records: bytes | None = None
+    records_name: str = ""
 
     @classmethod
     def of(cls, model: Model, options: Mapping[str, Any]) -> "Job":
         source = read_source(model, options.get("shapes"))
         path = Path(os.fsdecode(source.content)) if source.is_path else None
         settled = json.loads(encode_options(source, _free_of_folder(options))) | {"name": source.name}
-        if path is None or not path.exists():
+        if path is None or (source.name.startswith("zoo:") and not path.exists()):
             return cls(source, json.dumps(settled))
-        return cls(source._replace(content=os.fsencode(path.absolute())), json.dumps(settled), _digest(path))
+        if not (digest := _digest(path)):
+            raise Error(f"{source.name}: cannot read it; check the path and its permissions")
+        return cls(source._replace(content=os.fsencode(path.absolute())), json.dumps(settled), digest)
+
+    def with_records(self, path: Any) -> "Job":
+        try:
+            return replace(self, records=Path(path).read_bytes(), records_name=str(path))
+        except (OSError, TypeError) as error:
+            raise Error(f"{path}: cannot read it: {error}; name a file of tuning records") from error
 
     def with_content(self) -> "Job":
         """The same job, carrying the model's file."""
@@ -54,9 +64,12 @@ class Job:
             records = Path(folder, "records")
             if self.records is None:
                 yield self.options, records
-            else:
-                records.write_bytes(self.records)
+                return
+            records.write_bytes(self.records)
+            try:
                 yield json.dumps(json.loads(self.options) | {"records": str(records)}), records
+            except Error as error:
+                raise type(error)(str(error).replace(str(records), self.records_name)) from None
 
 
 def take_executor(executor: Any, options: dict[str, Any]) -> Executor | None:
@@ -71,18 +84,21 @@ def take_executor(executor: Any, options: dict[str, Any]) -> Executor | None:
     return executor
 
 
-def read_records(path: Any) -> bytes:
-    try:
-        return Path(path).read_bytes()
-    except (OSError, TypeError) as error:
-        raise Error(f"{path}: cannot read it: {error}; name a file of tuning records") from error
-
-
 def _digest(path: Path) -> str:
-    """Empty for what cannot be read. A SavedModel's folder is known by its graph and the index of its variables."""
+    """Of a model with its weights, or empty if it cannot be read. A checkpoint's index holds its shards' checksums."""
     digest = hashlib.sha256()
     try:
-        for part in [*sorted(path.glob("saved_model.*")), *path.glob("variables/*.index")] if path.is_dir() else [path]:
+        if path.is_dir():
+            parts = sorted(path.glob("saved_model.*"))
+        else:
+            digest.update(content := path.read_bytes())
+            # How ONNX spells the name of a file of external data.
+            places = re.finditer(rb"\n\x08location\x12([\x01-\x7f])", content)
+            names = {os.fsdecode(content[it.end() : it.end() + it[1][0]]) for it in places}
+            parts = [path.parent / name for name in sorted(names) if not re.search(r"^/|\.\.|\0", name)]
+            parts += [path.with_suffix(".index")]
+        parts += [(path if path.is_dir() else path.parent) / "variables" / "variables.index"]
+        for part in filter(Path.is_file, parts):
             with part.open("rb") as file:
                 while chunk := file.read(1 << 20):
                     digest.update(chunk)

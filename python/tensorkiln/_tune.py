@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tensorkiln import _native
 from tensorkiln._compile import Model, compile, encode_options, give_notices, read_source
 from tensorkiln._errors import Error
-from tensorkiln._jobs import Job, ModelAbsentError, read_records, take_executor
+from tensorkiln._jobs import Job, ModelAbsentError, take_executor
 from tensorkiln._paths import StrPath, encode_path
 from tensorkiln._ports import fit_feeds
 
@@ -72,7 +72,7 @@ def tune(
             )
             report: Report = json.loads(text)
         else:
-            share = _Share(Job.of(source, options), seconds, int(threads), 0, int(jobs), arrays)
+            share = _Share(Job.of(source, options), seconds, int(threads), 0, int(jobs), arrays, time.time() + seconds)
             report = _SharedTuning(pool, share, path, progress or line).run()
     finally:
         line.show("")
@@ -109,6 +109,8 @@ class _Share:
     number: int
     count: int
     arrays: list[NDArray[Any]]
+    deadline: float
+    """For a job that has had to queue. One that starts later still plays one round, so clocks need not agree."""
 
 
 def _tune_share(share: _Share) -> tuple[Report, bytes]:
@@ -117,7 +119,8 @@ def _tune_share(share: _Share) -> tuple[Report, bytes]:
     with share.job.opened() as (options, records):
         _native.append_records(os.fsencode(records), b"")  # Mends a torn last line.
         known = records.stat().st_size
-        settings = (share.seconds, share.threads, share.number, share.count, share.arrays)
+        seconds = min(share.seconds, max(share.deadline - time.time(), 1e-3))
+        settings = (seconds, share.threads, share.number, share.count, share.arrays)
         report = _native.tune(source.content, source.is_path, options, *settings, lambda *_: None)
         return json.loads(report), records.read_bytes()[known:]
 
@@ -166,10 +169,12 @@ class _SharedTuning:
         return sum(report[key] for _, report in self._reports)
 
     def _submit(self, share: _Share) -> None:
-        job = replace(self._first.job, records=read_records(os.fsdecode(self._records)))
+        job = self._first.job.with_records(os.fsdecode(self._records))
         self._running[self._pool.submit(_tune_share, replace(share, job=job))] = share
 
     def _collect(self) -> None:
+        """After a failure, what the other jobs bring back is still stored."""
+        failures = []
         while self._running:
             for future in wait(self._running, return_when=FIRST_COMPLETED).done:
                 share = self._running.pop(future)
@@ -177,6 +182,9 @@ class _SharedTuning:
                     if self._first.job.source.is_path:
                         self._first = replace(self._first, job=self._first.job.with_content())
                     self._submit(share)
+                    continue
+                if future.exception() is not None:
+                    failures.append(future)
                     continue
                 report, lines = future.result()
                 _native.append_records(self._records, lines)
@@ -187,5 +195,7 @@ class _SharedTuning:
                 self._progress(self._spent(), self._total("candidates"), kept)
                 # A much shorter job would be little more than its start and its final test.
                 left = self._first.seconds - self._spent()
-                if share.seconds and not report["finished"] and left > _LONGEST_JOB_SECONDS / 4:
+                if share.seconds and not (report["finished"] or failures) and left > _LONGEST_JOB_SECONDS / 4:
                     self._submit(replace(share, seconds=min(left, _LONGEST_JOB_SECONDS)))
+        if failures:
+            failures[0].result()

@@ -5,7 +5,7 @@
 namespace kiln::codegen {
 
 /// The C99 header that declares a library's functions and states its sizes. It stands alone, once
-/// `header_with_prefix` has named them.
+/// `with_prefix` has named them.
 std::string c_header(std::span<const Plan> plans);
 
 bool is_generated_header(std::string_view text);

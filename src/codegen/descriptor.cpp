@@ -280,6 +280,11 @@ class DescriptorWriter {
   /// run(instance, input..., output...), or run(instance, inputs, outputs) if a port has run-time extents.
   void export_run(size_t index) {
     const Entry& entry = plan_.entries[index];
+    for (size_t earlier = 0; earlier < index; ++earlier) {
+      require(run_symbol(plan_, earlier) != run_symbol(plan_, index),
+              "the signatures {} and {} would have the same name in C; rename one, or compile them apart",
+              quote(plan_.entries[earlier].name), quote(entry.name));
+    }
     if (!entry.has_static_ports()) {
       const std::vector<llvm::Type*> pointers(3, b_.getPtrTy());
       llvm::Function* run = begin_export(run_symbol(plan_, index), b_.getInt32Ty(), pointers);

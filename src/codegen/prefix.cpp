@@ -43,7 +43,7 @@ std::string rename_symbols(std::string file, const std::string& prefix, bool is_
     auto symbol = read_record<Symbol>(file, offset);
     if (ELF64_ST_BIND(symbol.st_info) == STB_LOCAL) continue;
     const std::string old_name = &names.at(symbol.st_name);
-    std::string name = old_name.starts_with(kAnyPrefix) ? prefix + old_name.substr(kAnyPrefix.size()) : old_name;
+    std::string name = with_prefix(old_name, prefix);
     if (name == KILN_MODEL_SYMBOL && !is_shared) {
       name = prefix + "_model_descriptor";
       symbol.st_other = STV_HIDDEN;
@@ -54,6 +54,15 @@ std::string rename_symbols(std::string file, const std::string& prefix, bool is_
     names.append(name).push_back('\0');
     write_record(file, offset, symbol);
   }
+  // Each function's section is named after it, in the same table.
+  for (size_t index = 0; header.e_shstrndx == symbols.sh_link && index < header.e_shnum; ++index) {
+    auto section = read_record<Section>(file, section_at(index));
+    const std::string old_name = &names.at(section.sh_name);
+    if (old_name.find(kAnyPrefix) == std::string::npos) continue;
+    section.sh_name = names.size();
+    names.append(with_prefix(old_name, prefix)).push_back('\0');
+    write_record(file, section_at(index), section);
+  }
   strings.sh_offset = file.size();
   strings.sh_size = names.size();
   write_record(file, section_at(symbols.sh_link), strings);
@@ -62,11 +71,11 @@ std::string rename_symbols(std::string file, const std::string& prefix, bool is_
 
 }  // namespace
 
-std::string header_with_prefix(std::string header, const std::string& prefix) {
+std::string with_prefix(std::string text, const std::string& prefix) {
   for (const auto& [from, to] : {std::pair(kAnyPrefix, prefix), std::pair(to_upper(kAnyPrefix), to_upper(prefix))}) {
-    for (size_t at = 0; (at = header.find(from, at)) != std::string::npos;) header.replace(at, from.size(), to);
+    for (size_t at = 0; (at = text.find(from, at)) != std::string::npos;) text.replace(at, from.size(), to);
   }
-  return header;
+  return text;
 }
 
 std::string descriptor_with_prefix(std::string object, Arch arch, const std::string& prefix, bool is_shared) {

@@ -12,7 +12,7 @@ namespace kiln::codegen {
 inline const std::string kAnyPrefix = "\x02prefix";
 constexpr std::string_view kWeightsSuffix = "_packed_weights";
 
-std::string header_with_prefix(std::string header, const std::string& prefix);
+std::string with_prefix(std::string text, const std::string& prefix);
 
 /// Only a shared library keeps the name KILN_MODEL_SYMBOL, which two models in one program would share.
 std::string descriptor_with_prefix(std::string object, Arch arch, const std::string& prefix, bool is_shared);

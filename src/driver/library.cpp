@@ -122,7 +122,7 @@ Path Library::save(const Path& path, std::string prefix) const {
   for (const Bytes& piece : codegen::link_library(parts_.code, kind, prefix, path.filename()))
     library.write(piece.text());
   if (kind == LibraryKind::shared) library.make_executable();
-  header.write(codegen::header_with_prefix(parts_.header, prefix));
+  header.write(codegen::with_prefix(parts_.header, prefix));
   header.commit();
   library.commit();
   return header_path;

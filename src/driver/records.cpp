@@ -25,7 +25,7 @@ size_t whole_length(std::string_view text) {
 
 Record parse_record(std::string_view line) {
   const Json json = Json::parse(line, nullptr, /*allow_exceptions=*/false);
-  require(json.is_object() && json.contains(kVersionKey),
+  require(json.is_object() && json.contains(kVersionKey) && json[kVersionKey].is_number(),
           "this is not a tuning record; name a file that `kiln tune` wrote, or remove the line");
   require(json[kVersionKey] == kRecordsVersion, "the record is of version {}, and this release reads {}; upgrade it",
           to_text(json[kVersionKey]), kRecordsVersion);

@@ -36,8 +36,9 @@ std::vector<Trial> plan_round(const Plan& plan, const Duel& profile, const std::
     const double seconds = profile.holders_seconds(decision.layers);
     for (size_t rank = 0; seconds > least_seconds && rank < std::min(decision.ways.size(), kMostWaysTried); ++rank) {
       const std::string& way = decision.ways[rank];
-      // The cost model's way has already lost to the one that is taken.
-      if (rank == 0 || way == decision.taken || tried.contains({name, way})) continue;
+      // The cost model's way has already lost to the one that is taken, unless that won on other threads.
+      if (way == decision.taken || tried.contains({name, way}) || (rank == 0 && tried.contains({name, decision.taken})))
+        continue;
       queue.emplace(std::pair(place_in_queue(decision.aspect, rank), -seconds),
                     Trial{name, way, affected_layers(plan, decision)});
       break;

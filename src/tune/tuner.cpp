@@ -1,6 +1,7 @@
 #include "tune/tuner.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "driver/records.h"
 #include "load/made_up_inputs.h"
@@ -38,14 +39,14 @@ class Tuner {
         own_layers_(deal_layers(untuned_.plan(), options.share, options.shares)),
         best_(compilation, choices_for(compilation.target(), records_), place) {
     for (const Record& record : records_) {
-      if (record.cpu == cpu_ && record.threads == options.threads) tried_.emplace(record.decision, record.choice);
+      if (record.cpu == cpu_) note(record);
     }
   }
 
   Json run() {
     const double final_seconds = std::clamp(kFinalShare * options_.seconds, 2 * kSecondsPerDuel, kLongestFinal);
     // Wrong results from earlier choices would be laid at the door of every candidate.
-    if (!best_.choices().empty() && !is_right(best_)) withdraw_choices();
+    if (!best_.choices().empty() && !is_right(best_)) withdraw_choices(Whose::anyones);
     bool is_finished = false;
     double longest_round = 0;
     for (bool has_time = options_.seconds > 0; has_time && !is_finished;) {
@@ -58,8 +59,16 @@ class Tuner {
     }
 
     const Duel last = duel(untuned_, best_, Duel::Clock::whole_run, final_seconds);
-    if (last.speedup() <= 1) withdraw_choices();
-    const double speedup = choices_in_use().empty() ? 1 : last.speedup();
+    double speedup = last.speedup();
+    if (speedup <= 1 && !choices_in_use(Whose::own).empty()) {
+      // Earlier runs' work is not thrown away on one measurement.
+      untuned_.reload(course_.place);
+      best_.reload(course_.place);
+      speedup = std::sqrt(speedup * duel(untuned_, best_, Duel::Clock::whole_run, final_seconds / 2).speedup());
+      if (speedup <= 1) withdraw_choices(Whose::own);
+    }
+    const size_t kept = choices_in_use(Whose::own).size();
+    if (kept == 0) speedup = 1;
     return {{"model", compilation_.name()},
             {"records", options_.records},
             {"cpu", cpu_},
@@ -67,7 +76,7 @@ class Tuner {
             {"seconds", stopwatch_.seconds()},
             {"candidates", progress_.candidates},
             {"wrong", wrong_},
-            {"kept", choices_in_use().size()},
+            {"kept", kept},
             {"finished", is_finished},
             {"untuned_ms", 1e3 * last.holders_seconds()},
             {"tuned_ms", 1e3 * last.holders_seconds() / speedup},
@@ -75,6 +84,18 @@ class Tuner {
   }
 
  private:
+  /// A choice that won on another number of threads is not this tuner's to judge by speed.
+  enum class Whose : uint8_t { own, anyones };
+
+  void note(const Record& record) {
+    if (record.threads == options_.threads) tried_.emplace(record.decision, record.choice);
+    if (!record.kept) return;
+    const auto [latest, is_first] = last_kept_.try_emplace(record.decision, record);
+    // A way that has won its layer, and was withdrawn with all others, gets another chance in a later run.
+    if (!is_first && record.choice == kUsualChoice) tried_.erase({record.decision, latest->second.choice});
+    latest->second = record;
+  }
+
   /// Whether the file can be written shows before any time is spent.
   std::vector<Record> open_records() const {
     append_records(options_.records, {});
@@ -113,8 +134,7 @@ class Tuner {
   void write(std::span<const Trial> trials, bool kept) {
     std::vector<Record> records;
     for (const Trial& trial : trials) {
-      records.push_back(record_of(trial, kept));
-      tried_.emplace(trial.decision, trial.choice);
+      note(records.emplace_back(record_of(trial, kept)));
     }
     append_records(options_.records, records);
     progress_.candidates += static_cast<int>(trials.size());
@@ -174,22 +194,23 @@ class Tuner {
     if (!challenger) return true;
     write(trials, /*kept=*/true);
     best_ = std::move(*challenger);
-    progress_.kept = static_cast<int>(choices_in_use().size());
+    progress_.kept = static_cast<int>(choices_in_use(Whose::own).size());
     return true;
   }
 
   /// The decisions of this tuner's layers that do not go the cost model's way.
-  std::vector<std::string> choices_in_use() {
+  std::vector<std::string> choices_in_use(Whose whose) {
     std::vector<std::string> names;
     for (const auto& [name, decision] : best_.plan().decisions) {
-      if (decision.taken != decision.ways[0] && own_layers_.contains(decision.layers[0])) names.push_back(name);
+      if (decision.taken == decision.ways[0] || !own_layers_.contains(decision.layers[0])) continue;
+      if (whose == Whose::anyones || last_kept_.at(name).threads == options_.threads) names.push_back(name);
     }
     return names;
   }
 
   /// Going back on one choice can bring an older one into use again, for the kernel that returns.
-  void withdraw_choices() {
-    for (std::vector<std::string> names; !(names = choices_in_use()).empty();) {
+  void withdraw_choices(Whose whose) {
+    for (std::vector<std::string> names; !(names = choices_in_use(whose)).empty();) {
       std::vector<Record> records;
       Choices rest = best_.choices();
       for (const std::string& name : names) {
@@ -213,6 +234,7 @@ class Tuner {
   std::set<Provenance> own_layers_;
   Contender best_;
   Tried tried_;
+  std::map<std::string, Record> last_kept_;  // By decision.
   std::optional<Duel> profile_;
   Progress progress_;
   int wrong_ = 0;
@@ -231,6 +253,7 @@ Json tune_model(Compilation& compilation, Place& place, const TuneOptions& optio
   std::error_code absent;
   require(!std::filesystem::equivalent(options.records, compilation.file().path, absent),
           "{}: this is the model; give --records another name", options.records.string());
+  compilation.optimized();  // A bad model must not leave an empty file of records behind.
   return Tuner(compilation, place, options).run();
 }
 

@@ -101,3 +101,9 @@ def test_names_stay_text_in_the_header(network, m):
 def test_the_demo_runs():
     printed = output_of(sys.executable, EXAMPLES / "digits" / "demo.py")
     assert re.search(r"Tensorkiln says three \((.*)\) in .* us\nLiteRT +says three \(\1\)", printed)
+
+
+def test_signatures_with_one_c_name_are_refused(tmp_path):
+    function = 'function "{}"\n input {{name="x"}}\n output {{name="y"}}\ngraph (%x: float32[2]) {{\n return (%x)\n}}\n'
+    (tmp_path / "m.kir").write_text("kiln_ir 1\n" + "".join(map(function.format, ["main", "a-b", "a.b"])))
+    assert "'a-b' and 'a.b' would have the same name in C" in kiln("compile", "m.kir", cwd=tmp_path, status=2)

@@ -5,6 +5,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import onnx
 import pytest
 from distributed import Client, LocalCluster
 
@@ -59,6 +60,11 @@ def test_threads_give_the_libraries_of_compile_in_order(nets):
         assert list(map(saved, tk.compile_many(models, pool, cache=False))) == list(map(saved, expected))
         with pytest.raises(tk.Error, match=r"^absent\.onnx: cannot read it"):
             tk.compile_many([nets[0].path, "absent.onnx"], executor=pool)
+        Path("notes").write_text("mine\n")
+        with pytest.raises(tk.Error, match=r"^notes, line 1"):
+            tk.compile_many([nets[0].path], pool, records="notes")
+        with pytest.raises(tk.Error, match="a model and its keywords"):
+            tk.compile_many([(nets[0].path, "rpi5")], pool)
     assert list(map(saved, tk.compile_many(models))) == list(map(saved, expected))
     assert tk.compile_many([nets[0].path], executor="dynamic")[0].summary["executor"] == "dynamic"
 
@@ -73,6 +79,17 @@ def test_a_worker_that_does_not_see_the_file_is_sent_it(nets):
 
     with Elsewhere() as pool:
         nets[0].assert_right(tk.compile_many([nets[0].path], pool)[0])
+
+
+def test_a_worker_with_other_external_data_does_not_compile_it(nets):
+    class WithOtherWeights(ThreadPoolExecutor):
+        def submit(self, function, job):
+            Path("w.bin").write_bytes(bytes(Path("w.bin").stat().st_size))
+            return super().submit(function, job)
+
+    onnx.save(nets[0].model, "apart.onnx", save_as_external_data=True, location="w.bin")
+    with WithOtherWeights() as pool, pytest.raises(tk.Error, match=r"'w\.bin'"):
+        tk.compile_many(["apart.onnx"], pool)
 
 
 def test_dask_compiles_though_a_worker_dies(nets, client, tmp_path):

@@ -93,6 +93,10 @@ def test_choices_that_make_the_model_slower_are_withdrawn(net):
     assert "no choice makes the model faster" in kiln("tune", "net.onnx", "--budget", 0, "--records", "r", "--strict")
     assert kiln(*command, "--records", "r") == kiln(*command)
 
+    Path("r").write_text("".join(json.dumps(it | {"threads": 2}) + "\n" for it in read_records("r")[:2]))
+    kiln("tune", "net.onnx", "--budget", 0, "--records", "r", "--strict")
+    assert [it["choice"] for it in read_records("r")] == ["1x1", "1x1"]
+
 
 def test_a_candidate_whose_results_differ_is_ruled_out(tmp_path):
     # The difference of two equal sums is exactly zero until one of them is rounded in another way.
@@ -152,11 +156,12 @@ def test_a_full_disk_costs_no_record(tmp_path):
     [
         ("my notes", "r, line 1: this is not a tuning record"),
         ("\0\0 a binary file", "r, line 1: this is not a tuning record"),
+        ('{"kiln_records":' + "[" * 200_000 + "]" * 200_000 + "}\n", "r, line 1: this is not a tuning record"),
         (STORED_RECORDS[:40] + "\n" + STORED_RECORDS, "r, line 1: this is not a tuning record"),
         (STORED_RECORDS + '{"kiln_records":2}\n', "r, line 5: the record is of version 2"),
         (STORED_RECORDS.replace('"7x1"', "7"), "r, line 3: the record's 'choice' is missing or damaged"),
     ],
-    ids=["text", "binary", "torn early", "newer", "wrong type"],
+    ids=["text", "binary", "deep", "torn early", "newer", "wrong type"],
 )
 def test_a_bad_file_of_records_is_refused_and_left_alone(net, content, words):
     Path("r").write_text(content)
