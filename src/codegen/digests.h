@@ -6,8 +6,8 @@
 
 namespace kiln::codegen {
 
-/// Quick enough for whole models.
-std::string blake3(std::string_view content);
+/// BLAKE3 of the BLAKE3 of each part, so that threads can share a whole model. Only for comparing with its own results.
+std::string content_digest(std::string_view content);
 std::string sha256(std::string_view content);
 
 }  // namespace kiln::codegen

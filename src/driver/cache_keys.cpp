@@ -58,7 +58,7 @@ class KeyWriter {
     return *this;
   }
 
-  std::string finish() const { return codegen::blake3(text_); }
+  std::string finish() const { return codegen::content_digest(text_); }
 
  private:
   void add(std::string_view text) { text_.append(std::to_string(text.size())).append(":").append(text); }
@@ -113,7 +113,7 @@ std::string library_key(const ModelFile& model, const CompileOptions& options,
                         std::span<const std::pair<Target, Choices>> variants) {
   KeyWriter key;
   // The extension decides whether a graph has a checkpoint.
-  key(codegen::blake3(model.content.text()), model.path.extension().string(), model.zoo_network, options);
+  key(codegen::content_digest(model.content.text()), model.path.extension().string(), model.zoo_network, options);
   for (const auto& [target, choices] : variants) key(target.name, target, choices);
   return key.finish();
 }

@@ -16,7 +16,7 @@ constexpr size_t kLeadingFields = 2;
 
 bool has_digest(const Path& path, std::string_view digest) {
   try {
-    return std::filesystem::is_regular_file(path) && codegen::blake3(read_file(path).text()) == digest;
+    return std::filesystem::is_regular_file(path) && codegen::content_digest(read_file(path).text()) == digest;
   } catch (const std::runtime_error&) {
     return false;
   }
@@ -76,7 +76,7 @@ SideFileDigests digest_side_files(const ModelFile& model, std::span<const SideFi
   SideFileDigests digests;
   for (const auto& [path, content] : files) {
     const Path folder = model.path.parent_path();
-    digests[folder.empty() ? path : path.lexically_relative(folder)] = codegen::blake3(content.text());
+    digests[folder.empty() ? path : path.lexically_relative(folder)] = codegen::content_digest(content.text());
   }
   return digests;
 }

@@ -271,6 +271,7 @@ Library Compilation::library() {
   const Cache cache = Cache::from_environment();
   if (!cache.is_on()) return {model_.name, build()};
 
+  const WorkerCount workers(options_.workers);
   const std::string key = cache_key();
   if (std::optional<Library::Parts> parts = find_library(cache, key, model_)) {
     parts->code.user_files = named([&] { return find_user_files(parts->code, options_); });

@@ -33,18 +33,26 @@ Bytes read_stream(int descriptor, const Path& path) {
   }
 }
 
+std::shared_ptr<void> own_mapping(void* address, size_t size) {
+  return {address, [size](void* mapped) { munmap(mapped, size); }};
+}
+
 /// As much of the first `size` bytes as the file still has.
 Bytes read_start(int descriptor, size_t size, const Path& path) {
-  // NOLINTNEXTLINE(modernize-avoid-c-arrays)
-  const std::shared_ptr<std::byte[]> content = std::make_unique_for_overwrite<std::byte[]>(size);
+  void* address = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (address == MAP_FAILED) fail_to_read(path);
+  const std::shared_ptr<void> owner = own_mapping(address, size);
+  // Faulting small pages in would take twice as long as the copy.
+  madvise(address, size, MADV_HUGEPAGE);
+  auto* content = static_cast<std::byte*>(address);
   size_t done = 0;
   while (done < size) {
-    const ssize_t count = read(descriptor, content.get() + done, size - done);
+    const ssize_t count = read(descriptor, content + done, size - done);
     if (count == 0) break;
     if (count < 0 && errno != EINTR) fail_to_read(path);
     if (count > 0) done += count;
   }
-  return {content, {content.get(), done}};
+  return {owner, {content, done}};
 }
 
 Bytes load(const Path& path, bool maps) {
@@ -61,8 +69,7 @@ Bytes load(const Path& path, bool maps) {
   if (!maps) return read_start(descriptor, size, path);
   void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   if (address == MAP_FAILED) fail_to_read(path);
-  return {std::shared_ptr<void>(address, [size](void* mapped) { munmap(mapped, size); }),
-          {static_cast<const std::byte*>(address), size}};
+  return {own_mapping(address, size), {static_cast<const std::byte*>(address), size}};
 }
 
 }  // namespace
