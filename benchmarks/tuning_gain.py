@@ -10,7 +10,7 @@ import tensorkiln as tk
 from race_course import FAMILIES, Entrant, make_feeds
 from racing import TOLERANCE, alternate, describe_cpu, difference
 
-PAIRS = 3
+PAIRS = 5
 """Of fresh sessions, since the memory that one happens to get can favour it."""
 
 
@@ -26,16 +26,17 @@ def measure(entrant: Entrant, records: Path, arguments: argparse.Namespace) -> f
     report = tk.tune(path, records, budget=arguments.budget, threads=threads, feeds=work[len(work) // 2], **options)
     tuned = tk.compile(path, records=records, **options)
 
-    ratios = []
-    for _ in range(PAIRS):
+    def time_pair() -> float:
         sessions = [tk.Session(library, threads=threads) for library in (untuned, tuned)]
         expected, got = (list(session.run(work[0]).values()) for session in sessions)
         if difference(got, expected) > TOLERANCE:
             raise SystemExit(f"{entrant.name}: tuning has changed the outputs")
         runs = [lambda session=session: [session.run(feeds) for feeds in work] for session in sessions]
-        before, after = alternate(list(runs), max(1.5, report["untuned_ms"] / 100), pause=0 if threads == 1 else 0.01)
-        ratios.append(before / after)
-    gain = statistics.median(ratios)
+        before, after = alternate(list(runs), max(1, report["untuned_ms"] / 100), pause=0 if threads == 1 else 0.01)
+        return before / after
+
+    # With no choice kept, the two libraries are the same bytes.
+    gain = statistics.median(time_pair() for _ in range(PAIRS)) if report["kept"] else 1.0
     counts = f"{report['seconds']:7.0f} {report['candidates']:10} {report['wrong']:5} {report['kept']:4}"
     print(f"{entrant.name:<21} {counts} {report['speedup']:7.3f} {gain:8.3f}", flush=True)
     return gain

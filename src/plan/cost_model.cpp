@@ -29,6 +29,9 @@ constexpr int kMostPixelsOfAnyWidth = 8;
 constexpr std::array<int64_t, 3> kCommonWidths = {7, 14, 48};
 /// With fewer rows than this, threads could not share them evenly.
 constexpr int64_t kFewRows = 12;
+/// A float tile with no more steps than this needs so many spare registers.
+constexpr int64_t kShallowFilter = 32;
+constexpr int kShallowRoom = 4;
 /// A part of a filter with fewer weights than this cannot repay loading and storing its sums.
 constexpr int64_t kShortestPart = 128;
 
@@ -162,7 +165,10 @@ class TileModel {
     }
     // Widening the weights, or loading them in pairs, takes registers beyond those that hold them.
     const int widening = integer_ && (unit.multiply_by_lane || !unit.fused_multiply_add) ? 2 : 0;
-    return sums + vectors + (unit.multiply_by_lane ? pixels : 1) + product + widening;
+    // A shallow tile is mostly its start and its end, and measures faster with registers to spare for those.
+    const bool is_shallow =
+        !integer_ && !unit.multiply_by_lane && always_at_most(stencil_.filter_size(), kShallowFilter);
+    return sums + vectors + (unit.multiply_by_lane ? pixels : 1) + product + widening + (is_shallow ? kShallowRoom : 0);
   }
 
   /// One step along the depth for a contraction; one row of taps for the others.
@@ -223,7 +229,9 @@ class TileModel {
                           static_cast<double>(tiles.count - tiles.larger) * across_channels(tiles.size);
     // A cache line that two panels share may be gone by the time that the second needs it.
     // Narrow results are packed two vectors at a time, so an odd vector costs them too.
-    const int64_t granule = integer_ ? 2 * lanes_ : kCacheLine / int64_t{sizeof(float)};
+    // A pool does little but read, and the prefetcher fetches lines in pairs.
+    const int64_t lines = stencil_.weighted() ? 1 : 2;
+    const int64_t granule = integer_ ? 2 * lanes_ : lines * kCacheLine / int64_t{sizeof(float)};
     const bool splits_lines = vectors < all_vectors && int64_t{vectors} * lanes_ % granule != 0;
     return cycles * (splits_lines ? (contracts() ? 1.02 : 1.25) : 1);
   }

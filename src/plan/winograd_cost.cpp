@@ -50,12 +50,10 @@ class WinogradModel {
 
   double direct_cycles(const WindowAttrs& window) const {
     const double pixels = batch_ * typical(result_[1]) * typical(result_[2]);
-    double taps = 1;
-    for (int axis = 0; axis < 2; ++axis) {
-      // Taps that meet the padding are skipped.
-      const double pad = typical(window.pad_before[axis]);
-      taps *= std::max(static_cast<double>(window.size[axis]) - pad * (pad + 1) / typical(result_[axis + 1]), 1.0);
-    }
+    // Rows of taps that meet the padding are skipped. So are those at the sides, but their weights are still loaded.
+    const double pad = typical(window.pad_before[0]);
+    const double taps = static_cast<double>(window.size[1]) *
+                        std::max(static_cast<double>(window.size[0]) - pad * (pad + 1) / typical(result_[1]), 1.0);
     return overlapped(pixels * taps * depth_ * vectors(channels_) / kMultiplyAddsPerCycle,
                       weight_bytes(product(window.size)) / kBytesPerCycleBeyondLevel2);
   }

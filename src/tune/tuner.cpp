@@ -15,10 +15,12 @@ namespace {
 
 /// A layer must gain this much in both measurements.
 constexpr double kLeastSpeedup = 1.02;
+/// And the whole model this much. Two copies of one library can differ by less.
+constexpr double kLeastWholeSpeedup = 1.01;
 constexpr double kSecondsPerDuel = 0.35;
 /// The final test gets this share of the budget, within bounds.
-constexpr double kFinalShare = 0.04;
-constexpr double kLongestFinal = 5;
+constexpr double kFinalShare = 0.06;
+constexpr double kLongestFinal = 10;
 
 Choices with_trials(Choices choices, std::span<const Trial> trials) {
   for (const Trial& trial : trials) choices[trial.decision] = trial.choice;
@@ -58,14 +60,14 @@ class Tuner {
       has_time = progress_.seconds + 1.3 * longest_round + final_seconds < options_.seconds;
     }
 
-    const Duel last = duel(untuned_, best_, Duel::Clock::whole_run, final_seconds);
+    const Duel last = duel(untuned_, best_, Duel::Clock::whole_run, final_seconds / 2);
     double speedup = last.speedup();
-    if (speedup <= 1 && !choices_in_use(Whose::own).empty()) {
-      // Earlier runs' work is not thrown away on one measurement.
+    if (!choices_in_use(Whose::own).empty()) {
       untuned_.reload(course_.place);
       best_.reload(course_.place);
       speedup = std::sqrt(speedup * duel(untuned_, best_, Duel::Clock::whole_run, final_seconds / 2).speedup());
-      if (speedup <= 1) withdraw_choices(Whose::own);
+      // One share's gain may be small. All are judged together afterwards.
+      if (speedup <= (options_.shares == 1 ? kLeastWholeSpeedup : 1)) withdraw_choices(Whose::own);
     }
     const size_t kept = choices_in_use(Whose::own).size();
     if (kept == 0) speedup = 1;
