@@ -71,7 +71,7 @@ void declare_ports(const Entry& entry, const std::vector<PlannedPort>& ports, st
 
 std::string declare_entry(const Plan& plan, size_t index) {
   const Entry& entry = plan.entries[index];
-  const std::string macro_prefix = to_upper(index == 0 ? kAnyPrefix : kAnyPrefix + "_" + to_identifier(entry.name));
+  const std::string macro_prefix = to_upper(index == 0 ? any_prefix() : any_prefix() + "_" + to_identifier(entry.name));
   std::string text;
   std::vector<std::string> parameters = {"kiln_instance* instance"};
   declare_ports(entry, entry.inputs, "input", macro_prefix, text, parameters);
@@ -135,10 +135,10 @@ std::string c_header(std::span<const Plan> plans) {
     entries = fmt::format(
         "{}\n\n{}/* An output of the last run. If its data was NULL, the instance keeps it until the next. */\n"
         "const void* {}_output(const kiln_instance* instance, int32_t index);\n",
-        guarded_part("KILN_BUFFER_TYPE"), entries, kAnyPrefix);
+        guarded_part("KILN_BUFFER_TYPE"), entries, any_prefix());
   }
   return fmt::format(fmt::runtime(kTemplate), fmt::arg("version", KILN_VERSION), fmt::arg("target", targets),
-                     fmt::arg("prefix", kAnyPrefix), fmt::arg("PREFIX", to_upper(kAnyPrefix)),
+                     fmt::arg("prefix", any_prefix()), fmt::arg("PREFIX", to_upper(any_prefix())),
                      fmt::arg("common_types", guarded_part("KILN_COMMON_TYPES")),
                      fmt::arg("user_functions", declare_user_functions(plan)), fmt::arg("weights", plan.weights_size),
                      fmt::arg("state", plan.state_size), fmt::arg("scratch", plan.scratch_size),

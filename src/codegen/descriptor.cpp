@@ -59,7 +59,7 @@ class DescriptorWriter {
     export_forwarder("destroy", {});
     if (!std::ranges::all_of(plan_.entries, &Entry::has_static_ports)) export_forwarder("output", {});
     for (size_t entry = 0; entry < plan_.entries.size(); ++entry) export_run(entry);
-    begin_export(kAnyPrefix + "_model", b_.getPtrTy(), {});
+    begin_export(any_prefix() + "_model", b_.getPtrTy(), {});
     b_.CreateRet(model);
   }
 
@@ -93,7 +93,7 @@ class DescriptorWriter {
     return value;
   }
 
-  Constant* weights() { return hidden(kAnyPrefix + std::string(kWeightsSuffix)); }
+  Constant* weights() { return hidden(any_prefix() + std::string(kWeightsSuffix)); }
 
   Constant* describe_port(const PlannedPort& planned) {
     const auto& [port, type] = planned;
@@ -270,7 +270,7 @@ class DescriptorWriter {
   /// Exports the runtime's function with its first arguments already given.
   void export_forwarder(std::string_view name, std::vector<llvm::Value*> arguments) {
     llvm::Function* callee = runtime(name);
-    llvm::Function* function = begin_export(fmt::format("{}_{}", kAnyPrefix, name), callee->getReturnType(),
+    llvm::Function* function = begin_export(fmt::format("{}_{}", any_prefix(), name), callee->getReturnType(),
                                             callee->getFunctionType()->params().drop_front(arguments.size()));
     for (llvm::Argument& argument : function->args()) arguments.push_back(&argument);
     llvm::Value* result = b_.CreateCall(callee, arguments);
@@ -322,7 +322,7 @@ class DescriptorWriter {
 }  // namespace
 
 std::string run_symbol(const Plan& plan, size_t entry) {
-  return kAnyPrefix + (entry == 0 ? "_run" : "_run_" + to_identifier(plan.entries[entry].name));
+  return any_prefix() + (entry == 0 ? "_run" : "_run_" + to_identifier(plan.entries[entry].name));
 }
 
 std::string compile_descriptor(std::span<const Plan> plans, const std::string& summary,

@@ -17,7 +17,7 @@ struct Shim {
   std::string_view package;
 };
 
-/// The name of the function that runs an entry. It starts with `kAnyPrefix`, as all that the library exports do.
+/// The name of the function that runs an entry. It starts with `any_prefix`, as all that the library exports do.
 std::string run_symbol(const Plan& plan, size_t entry);
 
 /// An ELF object with the runtime, the launch tables, the kiln_model and the exported functions. It refers to

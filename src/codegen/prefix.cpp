@@ -58,7 +58,7 @@ std::string rename_symbols(std::string file, const std::string& prefix, bool is_
   for (size_t index = 0; header.e_shstrndx == symbols.sh_link && index < header.e_shnum; ++index) {
     auto section = read_record<Section>(file, section_at(index));
     const std::string old_name = &names.at(section.sh_name);
-    if (old_name.find(kAnyPrefix) == std::string::npos) continue;
+    if (old_name.find(any_prefix()) == std::string::npos) continue;
     section.sh_name = names.size();
     names.append(with_prefix(old_name, prefix)).push_back('\0');
     write_record(file, section_at(index), section);
@@ -72,7 +72,8 @@ std::string rename_symbols(std::string file, const std::string& prefix, bool is_
 }  // namespace
 
 std::string with_prefix(std::string text, const std::string& prefix) {
-  for (const auto& [from, to] : {std::pair(kAnyPrefix, prefix), std::pair(to_upper(kAnyPrefix), to_upper(prefix))}) {
+  for (const auto& [from, to] :
+       {std::pair(any_prefix(), prefix), std::pair(to_upper(any_prefix()), to_upper(prefix))}) {
     for (size_t at = 0; (at = text.find(from, at)) != std::string::npos;) text.replace(at, from.size(), to);
   }
   return text;

@@ -9,7 +9,7 @@
 namespace kiln::codegen {
 
 /// Stands for the prefix. No name from a model reaches a symbol or a header with a control character in it.
-inline const std::string kAnyPrefix = "\x02prefix";
+inline std::string any_prefix() { return "\x02prefix"; }
 constexpr std::string_view kWeightsSuffix = "_packed_weights";
 
 std::string with_prefix(std::string text, const std::string& prefix);

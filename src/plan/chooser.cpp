@@ -1,5 +1,6 @@
 #include "plan/chooser.h"
 
+#include <array>
 #include <cmath>
 
 #include "support/text.h"
@@ -20,7 +21,7 @@ int64_t Chooser::choose_number(Aspect aspect, const std::function<std::string()>
 
 bool Chooser::choose_whether(Aspect aspect, const std::function<std::string()>& subject, bool usual) const {
   return choose(
-      aspect, subject, usual, [&] { return std::vector{!usual}; }, [](bool yes) { return yes ? "yes" : "no"; });
+      aspect, subject, usual, [&] { return std::array{!usual}; }, [](bool yes) { return yes ? "yes" : "no"; });
 }
 
 size_t Chooser::decide(Aspect aspect, const std::string& subject, std::vector<std::string> ways) const {
