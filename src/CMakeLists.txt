@@ -39,6 +39,15 @@ set_source_files_properties(${sharing_sources} PROPERTIES INCLUDE_DIRECTORIES ${
 target_link_libraries(kiln_core PUBLIC kiln_common PRIVATE ${KILN_MINIZIP} $<LINK_ONLY:kiln_llvm> Threads::Threads
                                 ${CMAKE_DL_LIBS})
 
+# The fuzzers steer by the coverage of the code that reads files.
+if(KILN_SANITIZER STREQUAL "address,undefined")
+  file(GLOB_RECURSE reading_sources CONFIGURE_DEPENDS import/*.cpp io/*.cpp ir/*.cpp support/*.cpp target/*.cpp
+       tosa/flatbuffer/*.cpp)
+  set_source_files_properties(${reading_sources} codegen/resolve_target.cpp driver/records.cpp kernel/schedule.cpp
+                              serve/channel.cpp serve/handlers.cpp serve/settings.cpp
+                              PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+endif()
+
 # The cache tells builds of the compiler apart by this digest.
 target_link_options(kiln_core INTERFACE LINKER:--build-id=sha1)
 
@@ -48,12 +57,14 @@ list(FILTER interface_sources EXCLUDE REGEX "/cli/main.cpp$")
 add_library(kiln SHARED ${interface_sources})
 target_link_libraries(kiln PRIVATE kiln_core)
 target_include_directories(kiln INTERFACE ${PROJECT_SOURCE_DIR}/include)
-target_link_options(kiln PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/capi/exports.map
-                    $<$<NOT:$<BOOL:${KILN_SANITIZER}>>:-static-libstdc++ -static-libgcc LINKER:-z,defs>)
+target_link_options(kiln PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/capi/exports.map)
 
 add_executable(kiln_command cli/main.cpp)
 target_link_libraries(kiln_command PRIVATE kiln)
-target_link_options(kiln_command PRIVATE $<$<NOT:$<BOOL:${KILN_SANITIZER}>>:LINKER:--as-needed>)
+if(NOT KILN_SANITIZER)
+  target_link_options(kiln PRIVATE -static-libstdc++ -static-libgcc LINKER:-z,defs)
+  target_link_options(kiln_command PRIVATE LINKER:--as-needed)
+endif()
 set_target_properties(kiln_command PROPERTIES OUTPUT_NAME kiln)
 set_target_properties(kiln kiln_command PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${KILN_PACKAGE_DIR}
                       RUNTIME_OUTPUT_DIRECTORY ${KILN_PACKAGE_DIR} INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)

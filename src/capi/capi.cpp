@@ -12,6 +12,7 @@
 #include "report/tosa_export.h"
 #include "report/trace.h"
 #include "support/fields.h"
+#include "support/interrupt.h"
 #include "support/text.h"
 #include "tune/tuner.h"
 
@@ -147,6 +148,8 @@ using kiln::guarded;
 
 const char* kiln_version() { return KILN_VERSION; }
 const char* kiln_last_error() { return kiln::last_text().c_str(); }
+
+void kiln_set_interrupt_check(kiln_interrupt_check check, void* context) { kiln::set_interrupt_check(check, context); }
 
 kiln_result kiln_compile(const kiln_source* model, const char* options, kiln_library** library) {
   return guarded([&] {

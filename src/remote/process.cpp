@@ -13,6 +13,7 @@
 #include <system_error>
 
 #include "support/error.h"
+#include "support/interrupt.h"
 #include "support/stopwatch.h"
 #include "support/text.h"
 
@@ -76,7 +77,8 @@ void Process::await(short events) {
   require(owner_ == getpid(), "a session that runs elsewhere does not survive fork; open another in this process");
   for (std::array<pollfd, 2> files = {{{channel_, events, 0}, {errors_, POLLIN, 0}}}; files[0].revents == 0;) {
     files[1].fd = errors_;
-    if (poll(files.data(), files.size(), -1) > 0 && files[1].revents != 0) collect_messages();
+    if (poll(files.data(), files.size(), kInterruptPeriodMs) > 0 && files[1].revents != 0) collect_messages();
+    if (interrupt_is_wanted()) abandon("interrupted");  // Half a message cannot be taken back.
   }
 }
 

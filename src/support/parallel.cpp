@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "support/interrupt.h"
+
 namespace kiln {
 namespace {
 
@@ -33,6 +35,7 @@ void parallel_for(size_t count, const std::function<void(size_t)>& task) {
   const auto work = [&] {
     for (size_t index = next++; index < count; index = next++) {
       try {
+        check_interrupt();
         task(index);
       } catch (...) {
         failures[index] = std::current_exception();
