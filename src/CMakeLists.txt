@@ -45,7 +45,7 @@ if(KILN_SANITIZER STREQUAL "address,undefined")
        tosa/flatbuffer/*.cpp)
   set_source_files_properties(${reading_sources} codegen/resolve_target.cpp driver/records.cpp kernel/schedule.cpp
                               serve/channel.cpp serve/handlers.cpp serve/settings.cpp
-                              PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+                              PROPERTIES COMPILE_OPTIONS -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
 endif()
 
 # The cache tells builds of the compiler apart by this digest.
