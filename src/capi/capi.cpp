@@ -13,6 +13,7 @@
 #include "report/trace.h"
 #include "support/fields.h"
 #include "support/interrupt.h"
+#include "support/parse_json.h"
 #include "support/text.h"
 #include "tune/tuner.h"
 
@@ -57,9 +58,7 @@ T& given(T* pointer) {
   return *pointer;
 }
 
-Json parse_object(const char* text) {
-  return Json::parse(text != nullptr ? text : "{}", nullptr, /*allow_exceptions=*/false);
-}
+Json parse_object(const char* text) { return parse_json(text != nullptr ? text : "{}"); }
 
 ModelFile read_source(const kiln_source* model) {
   const kiln_source& source = given(model);

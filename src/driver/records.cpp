@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "support/json.h"
 #include "support/locked_file.h"
+#include "support/parse_json.h"
 #include "support/text.h"
 
 namespace kiln {
@@ -24,7 +24,7 @@ size_t whole_length(std::string_view text) {
 }
 
 Record parse_record(std::string_view line) {
-  const Json json = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+  const Json json = parse_json(line);
   require(json.is_object() && json.contains(kVersionKey) && json[kVersionKey].is_number(),
           "this is not a tuning record; name a file that `kiln tune` wrote, or remove the line");
   require(json[kVersionKey] == kRecordsVersion, "the record is of version {}, and this release reads {}; upgrade it",

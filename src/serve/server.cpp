@@ -11,28 +11,14 @@
 #include "serve/handlers.h"
 #include "serve/kernel_meta.h"
 #include "serve/workers.h"
+#include "support/parse_json.h"
 
 namespace kiln::serve {
 namespace {
 
 using namespace jobs;
 
-/// Copying and printing JSON recurse, so deeper requests could overflow the stack.
-constexpr int kDeepestNesting = 64;
 constexpr size_t kLongestEcho = 300;
-
-bool is_nested_too_deeply(std::string_view json) {
-  int depth = 0;
-  bool in_string = false;
-  for (size_t i = 0; i < json.size() && depth <= kDeepestNesting; ++i) {
-    const char c = json[i];
-    if (in_string && c == '\\') ++i;
-    if (c == '"') in_string = !in_string;
-    if (!in_string && (c == '[' || c == '{')) ++depth;
-    if (!in_string && (c == ']' || c == '}')) --depth;
-  }
-  return depth > kDeepestNesting;
-}
 
 /// A reply that repeats as much of the request's envelope as is there.
 Reply reply_to(const Json& request) {
@@ -106,7 +92,7 @@ class Server {
       return false;
     }
     if (is_nested_too_deeply(line.text))
-      return channel_.send(refusal(fmt::format("the line nests over {} levels deep", kDeepestNesting)));
+      return channel_.send(refusal(fmt::format("the line nests over {} levels deep", kDeepestJson)));
     const Json request = Json::parse(line.text, nullptr, false);
     if (request.contains("job_type")) {
       is_in_akg_request_ = false;
