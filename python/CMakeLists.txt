@@ -1,14 +1,21 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
-                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-find_package(nanobind CONFIG REQUIRED)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 
-nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS native.cpp)
-target_link_libraries(_native PRIVATE kiln)
+# One module serves Python 3.10 and later, and NumPy 1.24 and later.
+file(GLOB native_sources CONFIGURE_DEPENDS native/*.cpp)
+add_library(_native MODULE ${native_sources})
+target_link_libraries(_native PRIVATE kiln Python::Module Python::NumPy)
+target_compile_definitions(_native PRIVATE Py_LIMITED_API=0x030A0000 PY_SSIZE_T_CLEAN)
 target_compile_options(_native PRIVATE ${KILN_WARNINGS})
-set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${KILN_PACKAGE_DIR} INSTALL_RPATH $ORIGIN
-                                         BUILD_WITH_INSTALL_RPATH ON)
+target_link_options(_native PRIVATE -static-libstdc++ LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
+set_target_properties(_native PROPERTIES PREFIX "" SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${KILN_PACKAGE_DIR}
+                                         INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS _native LIBRARY DESTINATION tensorkiln)
+
+# Python would prefer a module for its own version, which an earlier build may have left.
+file(GLOB stale_modules ${KILN_PACKAGE_DIR}/_native.cpython-*.so)
+if(stale_modules)
+  file(REMOVE ${stale_modules})
+endif()
 
 # Links, so that an edit to the Python source needs no build.
 file(GLOB_RECURSE python_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tensorkiln tensorkiln/*.py)

@@ -1,3 +1,5 @@
+"""libkiln's C interface, from python/native. A model is the bytes of a file, or of its path."""
+
 from collections.abc import Callable
 from typing import Any, overload
 
@@ -9,7 +11,9 @@ def export_tosa(model: bytes, is_path: bool, options: str, path: bytes, /) -> st
 def list_mlir(model: bytes, is_path: bool, options: str, dialect: str, elide: bool, /) -> str: ...
 def trace(
     model: bytes, is_path: bool, options: str, inputs: list[NDArray[Any]], /
-) -> list[tuple[str, str, str, tuple[int, ...], bytes]]: ...
+) -> list[tuple[str, str, str, list[int], bytes]]:
+    """The tensor, layer, type, shape and content of each result of `kiln_trace`."""
+
 def tune(
     model: bytes,
     is_path: bool,
@@ -36,10 +40,14 @@ class Library:
     def save(self, path: bytes, prefix: bytes, /) -> None: ...
 
 class Session:
-    def __init__(self, library: Library | bytes, threads: int, place: str, /) -> None: ...
+    def __init__(self, library: Library | bytes, threads: int, place: str, name: str, /) -> None: ...
     def summary(self) -> str: ...
-    def bind(self, inputs: list[Any], outputs: list[Any], /) -> None: ...
-    def run(self, feeds: object, entry: int) -> dict[str, NDArray[Any]] | None: ...
+    def set_ports(self, inputs: list[tuple[str, Any]], outputs: list[tuple[str, Any]], /) -> None:
+        """Takes the name and the dtype of each port of the next entry."""
+
+    def run(self, feeds: object, entry: int, out: object, /) -> dict[str, NDArray[Any]] | None:
+        """None, with nothing run, unless `feeds` and `out` are lists or dicts of arrays that serve as they are."""
+
     def reset(self) -> None: ...
 
 class BoundRun:

@@ -43,15 +43,17 @@ class Session:
             raise Error(f"threads must be from 1 to {_MOST_THREADS}, not {threads!r}")
         if isinstance(library, Library):
             self._name: str = library._name
-            self._native: _native.Session = _native.Session(library._native, int(threads), on)
+            self._native: _native.Session = _native.Session(library._native, int(threads), on, self._name)
         else:
             path = encode_path(library, "a session takes the result of tensorkiln.compile, or the path of a .so")
             self._name = os.fsdecode(path)
-            self._native = _native.Session(path, int(threads), on)
+            self._native = _native.Session(path, int(threads), on, self._name)
         self._signatures: dict[str, Signature] = read_signatures(json.loads(self._native.summary()))
         self._entries: list[Signature] = list(self._signatures.values())
         for entry in self._entries:
-            self._native.bind(*([(port.name, port.dtype) for port in ports] for ports in (entry.inputs, entry.outputs)))
+            self._native.set_ports(
+                [(port.name, port.dtype) for port in entry.inputs], [(port.name, port.dtype) for port in entry.outputs]
+            )
 
     @property
     def inputs(self) -> list[TensorInfo]:
@@ -72,9 +74,9 @@ class Session:
         Each array must have its input's type, rank and fixed extents. Dense arrays are read in place.
         """
         entry = 0 if signature is None else self._find_entry(signature)
-        results = self._native.run(feeds, entry)
+        results = self._native.run(feeds, entry, None)
         if results is None:
-            results = self._native.run(self._fit(feeds, entry), entry)
+            results = self._native.run(self._fit(feeds, entry), entry, None)
             assert results is not None
         return results
 
