@@ -1,7 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
 
 include(cmake/Toolchain.cmake)
-project(tensorkiln VERSION 0.1.0 LANGUAGES C CXX)
+# The wheel, the C archive, the command and the libraries all take their version from here.
+project(tensorkiln VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Compiles a trained model into one small, fast native library")
 
 option(KILN_TESTS "Build the C++ tests" OFF)
 option(KILN_PYTHON "Build the Python extension" OFF)
@@ -39,8 +41,14 @@ include(cmake/Runtime.cmake)
 # The build tree holds an importable package: python/tensorkiln, with libkiln and the command inside it.
 set(KILN_PACKAGE_DIR ${PROJECT_BINARY_DIR}/python/tensorkiln)
 
+# Two components install: `python` is that folder, and `c` is bin/, include/, lib/ and share/.
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME python)
+
 add_subdirectory(src)
 add_subdirectory(shims/acl)
+if(NOT SKBUILD AND NOT KILN_SANITIZER)
+  add_subdirectory(cmake/package)
+endif()
 if(KILN_PYTHON)
   add_subdirectory(python)
 endif()

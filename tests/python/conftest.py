@@ -1,4 +1,5 @@
 import os
+import subprocess
 
 import numpy as np
 import pytest
@@ -39,3 +40,13 @@ def network(tmp_path, monkeypatch):
     (tmp_path / "model.tflite").write_bytes(builder.build())
     np.save("image.npy", builder.feeds[0])
     return builder
+
+
+@pytest.fixture(scope="session")
+def c_prefix(tmp_path_factory):
+    """What the C archive holds, moved away from where it was installed."""
+    from harness import BUILD
+
+    folder = tmp_path_factory.mktemp("c_prefix")
+    subprocess.run(["cmake", "--install", BUILD, "--component", "c", "--prefix", folder / "installed"], check=True)
+    return (folder / "installed").rename(folder / "moved")

@@ -13,6 +13,7 @@ from tosa_tools import HAS_TOSA_TOOLS
 ROOT = Path(__file__).resolve().parents[2]
 SHARED_MODELS = ROOT.parent / "shared" / "models"
 KILN = Path(tk.__file__).with_name("kiln")
+BUILD = KILN.parents[2]
 FULL = os.environ.get("KILN_FULL_TESTS") == "1"
 
 
