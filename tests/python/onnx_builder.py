@@ -86,12 +86,16 @@ def run(model, feeds, **options):
     return list(tk.Session(tk.compile(model.SerializeToString(), **options)).run(feeds).values())
 
 
-def run_onnxruntime(model, feeds):
+def onnxruntime_session(model):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
-    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def run_onnxruntime(model, feeds):
+    return onnxruntime_session(model).run(None, feeds)
 
 
 def run_reference(model, feeds):

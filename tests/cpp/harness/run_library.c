@@ -2,7 +2,7 @@
  *
  * Runs a compiled library on each set of arrays in the file INPUTS, and writes its outputs to OUTPUTS. An array is its
  * size in bytes and its extents, as int64, and then its elements. Every buffer
- * touches an unmapped page, first at its end and then at its start, so a stray access is a crash. Scratch and
+ * touches an unmapped page, first at its end and then at its start, so a stray access is a crash. Scratch, state and
  * outputs start as garbage. The second run uses THREADS threads, and must give the same bits as the first. */
 #define _DEFAULT_SOURCE /* NOLINT(bugprone-reserved-identifier): asks for MAP_ANONYMOUS. */
 #include <kiln_runtime.h>
@@ -27,6 +27,17 @@ static void* guarded(size_t size, int at_end) {
   memset(block + page, at_end ? 0xff : 0x7b, room);
   return block + page + (at_end ? room - size : 0);
 }
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's names are reserved. */
+/* The blocks that the library allocates, for tensors with run-time extents, end at an unmapped page too. */
+int posix_memalign(void** block, size_t alignment, size_t size) {
+  *block = guarded((size + alignment - 1) / alignment * alignment, 1);
+  return 0;
+}
+
+/* The process is short, and the C library cannot free those blocks. */
+void free(void* block) { (void)block; }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 enum { kMaxRank = 16 };
 
@@ -58,6 +69,7 @@ static kiln_instance* create(const kiln_model* model, int threads, int at_end) {
   kiln_options options = KILN_OPTIONS_INIT;
   options.threads = threads;
   options.scratch = guarded((size_t)(model->scratch_size + threads * model->thread_scratch_size), at_end);
+  options.state = guarded((size_t)model->state_size, at_end);
   kiln_instance* instance = NULL;
   const kiln_status status = model->create(model, &options, &instance);
   require(status == KILN_OK, model->status_text(model, status));
