@@ -59,8 +59,10 @@ llvm::Value* float_binary(Builder& b, Op op, llvm::Value* x, llvm::Value* y, Arc
     case Op::min: break;
     default: internal_error("not a binary operator");
   }
-  if (arch != Arch::x86_64) return op == Op::max ? b.CreateMaximum(x, y) : b.CreateMinimum(x, y);
-  // This select is one maxps or minps, which lets through a NaN in x but not one in y.
+  // ARMv7 has no such instruction for float64, and LLVM stops on its own expansion of it.
+  if (arch == Arch::aarch64 || (arch == Arch::arm && !x->getType()->getScalarType()->isDoubleTy()))
+    return op == Op::max ? b.CreateMaximum(x, y) : b.CreateMinimum(x, y);
+  // On x86 this select is one maxps or minps, which lets through a NaN in x but not one in y.
   llvm::Value* chosen = b.CreateSelect(op == Op::max ? b.CreateFCmpOGT(y, x) : b.CreateFCmpOLT(y, x), y, x);
   if (llvm::isa<llvm::Constant>(y)) return chosen;
   // All ones are a NaN.

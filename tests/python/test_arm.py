@@ -12,7 +12,7 @@ import pytest
 
 import tensorkiln as tk
 from harness import FULL, assert_close, kiln, litert
-from onnx_builder import run_onnxruntime, single_node
+from onnx_builder import GraphBuilder, run_onnxruntime, single_node
 from quantized_layers import Scheme, add_convs, add_depthwise_convs, add_fully_connected
 
 CORES = ["rpi2", "rpi3", "rpi5", "graviton3"]
@@ -41,6 +41,22 @@ def test_every_verb_runs_on_the_nearest_cpu(network, target, cpu):
     kiln("run", "model.so", "--on", "qemu", "--input", "image.npy", "-o", "out.npy")
     assert_close([np.load("out.npy")], litert(network.build(), network.feeds))
     assert target in kiln("inspect", "model.so")
+
+
+@pytest.mark.parametrize("target", ["rpi2", "rpi4-armhf"])
+def test_float64_extremes_on_armv7(target):
+    g = GraphBuilder()
+    x, y = map(g.input, np.random.default_rng(0).standard_normal((2, 1, 3, 6, 7)))
+    g.feeds[y][0, 0, 0, 0] = g.feeds[x][0, 1, 2, 3] = np.nan
+    finite = g.input(np.nan_to_num(g.feeds[x]))
+    model = g.model(
+        g.node("Max", x, y),
+        g.node("Min", x, y),
+        g.node("MaxPool", finite, kernel_shape=[3, 3]),
+        g.node("ReduceMin", finite, np.int64([3])),
+        g.node("Softmax", finite),
+    )
+    assert_close(emulate(model, g.feeds, target=target), run_onnxruntime(model, g.feeds))
 
 
 def test_emulated_times_say_so(network):
