@@ -342,6 +342,9 @@ def movement(n):
         case("Slice", x, Size([0, 1, 2]), Size([n, -1, 3])),
         case(python_slices, x),
         case("StridedSlice", x, Size([0, -1, 1]), Size([9, 0, -1]), Size([1, -2, 3])),
+        case(
+            "StridedSlice", x, Size([0, -2]), Size([0, 0]), Size([1, 1]), begin_mask=3, shrink_axis_mask=2, end_mask=1
+        ),
         case("TensorStridedSliceUpdate", x, Size([0, 1]), Size([9, 4]), Size([1, 2]), floats(n, 2, 6)),
         *each("Transpose ConjugateTranspose", x, [2, 0, 1]),
         case("Reverse", floats(n + 1, 2, 3), [True, False, True]),

@@ -111,10 +111,11 @@ void slice(Operation& op) {
 
 StridedSlice read_strided_slice(Operation& op) {
   const auto mask = [&](std::string_view name) { return static_cast<uint32_t>(op.attributes.integer(name, 0)); };
+  // TensorFlow, unlike LiteRT, takes the index of a shrunk axis even where the mask leaves it open.
   return {to_signed_dims(op, op.input(1)),
           to_signed_dims(op, op.input(2)),
           to_signed_dims(op, op.input(3)),
-          mask("begin_mask"),
+          mask("begin_mask") & ~mask("shrink_axis_mask"),
           mask("end_mask"),
           mask("ellipsis_mask"),
           mask("new_axis_mask"),
