@@ -70,6 +70,11 @@ KILN_API kiln_result kiln_append_records(const char* path, const char* lines);
  * "tosa_extensions" and "tosa_level", which describe a device, and "html", a path to write the report's page to. */
 KILN_API kiln_result kiln_check(const kiln_source* model, const char* options, const char** report);
 
+/* Gives as JSON what a TFLite or ONNX file states, whether or not it compiles: TFLite's "subgraphs", with their tensors
+ * and operators by index, and "signatures"; or ONNX's "inputs", "outputs", "initializers" and "metadata". Of the
+ * options only "name" matters. The text is valid until this thread's next call. */
+KILN_API kiln_result kiln_describe(const kiln_source* model, const char* options, const char** description);
+
 /* Writes a .tosa flatbuffer or .mlir text, or refuses with every reason why the model is not TOSA. The options may
  * describe a device. Unless report is NULL, it gets the "tosa" object of kiln_check, valid as long as that is. */
 KILN_API kiln_result kiln_export_tosa(const kiln_source* model, const char* options, const char* path,

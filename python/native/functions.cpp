@@ -23,6 +23,11 @@ Object check(Arguments arguments) {
   return text_from(kiln_check, &source, arguments.text(2));
 }
 
+Object describe(Arguments arguments) {
+  const kiln_source source = source_in(arguments);
+  return text_from(kiln_describe, &source, arguments.text(2));
+}
+
 Object export_tosa(Arguments arguments) {
   const kiln_source source = source_in(arguments);
   return text_from(kiln_export_tosa, &source, arguments.text(2), arguments.text(3));
@@ -92,6 +97,7 @@ void add_functions(PyObject* module) {
   static PyMethodDef functions[] = {function<version>("version"),
                                     function<pin_options>("pin_options"),
                                     function<check>("check"),
+                                    function<describe>("describe"),
                                     function<export_tosa>("export_tosa"),
                                     function<list_mlir>("list_mlir"),
                                     function<append_records>("append_records"),

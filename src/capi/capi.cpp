@@ -7,6 +7,7 @@
 #include "io/json_options.h"
 #include "load/session.h"
 #include "report/check.h"
+#include "report/declarations.h"
 #include "report/inspect.h"
 #include "report/page.h"
 #include "report/tosa_export.h"
@@ -192,6 +193,13 @@ kiln_result kiln_check(const kiln_source* model, const char* options, const char
     if (!html.empty()) kiln::write_beside_model(compilation, html, kiln::format_page(result));
     kiln::last_text() = kiln::to_text(result);
     given(report) = kiln::last_text().c_str();
+  });
+}
+
+kiln_result kiln_describe(const kiln_source* model, const char* options, const char** description) {
+  return guarded([&] {
+    kiln::last_text() = kiln::to_text(kiln::describe_declarations(kiln::start(model, options).file()));
+    given(description) = kiln::last_text().c_str();
   });
 }
 
