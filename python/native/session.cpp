@@ -152,15 +152,12 @@ class Session {
     for (size_t i = 0; i < chosen.outputs.size(); ++i)
       checked(PyDict_SetItem(results.arrays.get(), chosen.outputs[i].name.get(), buffers->array(first_output + i)));
 
-    const kiln_result result = without_gil([&] {
+    call([&] {
       return kiln_session_run_entry(handle(), chosen.index, buffers->from(0), results.buffers, Results::allocate,
                                     &results);
     });
-    if (arguments[2] != Py_None && PyErr_Occurred() == nullptr) {
-      for (size_t i = 0; i < chosen.outputs.size(); ++i)
-        check_reported_shape(chosen.outputs[i], results.buffers[i], buffers->array(first_output + i));
-    }
-    raise_failure(result);
+    for (size_t i = 0; i < chosen.outputs.size(); ++i)
+      check_reported_shape(chosen.outputs[i], results.buffers[i], buffers->array(first_output + i));
     return std::move(results.arrays);
   }
 

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from tensorkiln import _native, _tensorflow
+from tensorkiln._arrays import as_stored
 from tensorkiln._errors import Error
 from tensorkiln._partitions import Partitions, read_partitions
 from tensorkiln._paths import StrPath, encode_path
-from tensorkiln._ports import Signature, TensorInfo, as_stored, read_signature, read_signatures
+from tensorkiln._ports import Signature, TensorInfo, read_signature, read_signatures
 
 Model = Any
 """A path, `zoo:NAME`, bytes, an `onnx.ModelProto`, or an object of TensorFlow or Keras."""
@@ -47,14 +48,17 @@ class Library:
 
     @property
     def inputs(self) -> list[TensorInfo]:
+        """Those of the default signature, in order."""
         return read_signature(self.summary).inputs
 
     @property
     def outputs(self) -> list[TensorInfo]:
+        """Those of the default signature, in order."""
         return read_signature(self.summary).outputs
 
     @property
     def signatures(self) -> dict[str, Signature]:
+        """The inputs and outputs of each signature that was compiled. The first is the default."""
         return read_signatures(self.summary)
 
     @property
@@ -207,6 +211,13 @@ def export_tosa(
     text = _native.export_tosa(source.content, source.is_path, encode_options(source, options), destination)
     report: dict[str, Any] = json.loads(text)
     return report
+
+
+def describe(source: Source) -> dict[str, Any]:
+    """What a TFLite or ONNX file states about its tensors: see `kiln_describe`."""
+    text = _native.describe(source.content, source.is_path, encode_options(source, {}))
+    description: dict[str, Any] = json.loads(text)
+    return description
 
 
 def read_source(model: Model, shapes: Mapping[str, Any] | None = None) -> Source:

@@ -23,6 +23,7 @@ class Partitions:
 
     @property
     def count(self) -> int:
+        """The number of partitions."""
         return len(self.offloaded)
 
     def __len__(self) -> int:

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from tensorkiln import _native
 from tensorkiln._compile import Model, compile, encode_options, give_notices, read_source
 from tensorkiln._errors import Error
+from tensorkiln._fitting import fit_feeds
 from tensorkiln._jobs import Job, ModelAbsentError, take_executor
 from tensorkiln._paths import StrPath, encode_path
-from tensorkiln._ports import fit_feeds
 
 Report = dict[str, Any]
 Progress = Callable[[float, int, int], object]

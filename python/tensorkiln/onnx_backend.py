@@ -18,9 +18,10 @@ from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, TypeProto, ValueInfoProto, helper
 from onnx.backend.base import Backend, BackendRep, namedtupledict
 
-from tensorkiln._compile import Library, check, compile, read_source
+from tensorkiln._compile import check, read_source
 from tensorkiln._errors import Error
 from tensorkiln._session import Session
+from tensorkiln._specialization import KEPT_LIBRARIES, Arrays, Specialization, wants_constant, wants_shape
 
 __all__ = [
     "PreparedModel",
@@ -32,66 +33,24 @@ __all__ = [
     "supports_device",
 ]
 
-Arrays = dict[str, NDArray[Any]]
-
-_KEPT_LIBRARIES = 16
-_LARGEST_CONSTANT = 256
 _OWN = "tensorkiln/"
 
 
-def _wants_constant(message: object) -> bool:
-    return "--const" in str(message)
-
-
 class _Program:
-    """A library for inputs of certain shapes, of which some must also have certain values."""
+    """A session for inputs of certain shapes, of which some must also have certain values."""
 
     def __init__(self, model: ModelProto, feeds: Arrays, options: Mapping[str, Any]) -> None:
-        self._source = read_source(model)
-        self._options = options
         # Feeding an initialiser overrides it.
-        self._constants = {
-            tensor.name: feeds[tensor.name].copy() for tensor in model.graph.initializer if tensor.name in feeds
-        }
-        library = self._compile_binding_little(feeds)
-        self._session = Session(library)
-        self._output_types = {port["name"]: port["dtype"] for port in library.summary["outputs"]}
-
-    def suits(self, feeds: Arrays) -> bool:
-        return all(feeds[name].tobytes() == value.tobytes() for name, value in self._constants.items())
+        overridden = [tensor.name for tensor in model.graph.initializer if tensor.name in feeds]
+        specialization = Specialization(read_source(model), feeds, overridden, options)
+        self.suits = specialization.suits
+        self._session = Session(specialization.library)
+        self._output_types = {port["name"]: port["dtype"] for port in specialization.library.summary["outputs"]}
 
     def run(self, feeds: Arrays) -> Arrays:
         results = self._session.run({port.name: feeds[port.name] for port in self._session.inputs})
         bfloat16 = helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
         return {name: a.view(bfloat16) if self._output_types[name] == "bfloat16" else a for name, a in results.items()}
-
-    def _compile(self, feeds: Arrays, constants: Arrays) -> Library:
-        shapes = {name: array.shape for name, array in feeds.items() if name not in constants}
-        return compile(self._source, shapes=shapes, constants=constants, **self._options)
-
-    def _compile_binding_little(self, feeds: Arrays) -> Library:
-        """Binds the likeliest inputs until the compiler stops asking, and then frees those that it did not need."""
-        small = [
-            name for name, array in feeds.items() if array.size <= _LARGEST_CONSTANT and name not in self._constants
-        ]
-        candidates = sorted(small, key=lambda name: (feeds[name].ndim <= 1, feeds[name].dtype == np.int64))
-        bound = []
-        while True:
-            try:
-                library = self._compile(feeds, self._constants)
-                break
-            except Error as error:
-                if not candidates or not _wants_constant(error):
-                    raise
-            bound.append(candidates.pop())
-            self._constants[bound[-1]] = feeds[bound[-1]].copy()
-        for name in bound[:-1]:
-            value = self._constants.pop(name)
-            try:
-                library = self._compile(feeds, self._constants)
-            except Error:
-                self._constants[name] = value
-        return library
 
 
 class _Edges:
@@ -190,7 +149,7 @@ class PreparedModel(BackendRep):
         )
         if program is None:
             program = _Program(self._with_edges(edges, outputs), edges.feeds, self._options)
-            self._programs = [(key, program), *self._programs[: _KEPT_LIBRARIES - 1]]
+            self._programs = [(key, program), *self._programs[: KEPT_LIBRARIES - 1]]
         results = program.run(edges.feeds)
         return [results[name] for name in outputs]
 
@@ -226,6 +185,7 @@ class TensorkilnBackend(Backend):
 
     @classmethod
     def supports_device(cls, device: str) -> bool:
+        """Only `CPU` is supported."""
         return device.partition(":")[0] == "CPU"
 
     @classmethod
@@ -238,13 +198,14 @@ class TensorkilnBackend(Backend):
         try:
             report = check(model)
         except Error as error:
-            return _wants_constant(error) or "--shape" in str(error)
+            return wants_constant(error) or wants_shape(error)
         return bool(report["compiles"]) or any(
             flag in str(report["reason"]) for flag in ("--const", "--shape", "--dim")
         )
 
     @classmethod
     def prepare(cls, model: ModelProto | str | os.PathLike[str], device: str = "CPU", **options: Any) -> PreparedModel:
+        """Takes a model or its path. Nothing is compiled before the first run."""
         if not cls.supports_device(device):
             raise Error(f"there is no device {device!r}; choose 'CPU'")
         chosen = {key: value for key, value in options.items() if key in cls._OPTIONS}
@@ -252,6 +213,7 @@ class TensorkilnBackend(Backend):
 
     @classmethod
     def run_model(cls, model: ModelProto, inputs: Any, device: str = "CPU", **options: Any) -> tuple[Any, ...]:
+        """Prepares the model, and runs it once."""
         return cls.prepare(model, device, **options).run(inputs)
 
     @classmethod

@@ -31,6 +31,8 @@ _LONGEST_PAUSE = 0.02
 
 
 class Message(NamedTuple):
+    """One line of a job's log."""
+
     level: int
     """0 debug, 1 info, 2 warning, 3 error, 4 an error as JSON."""
     text: str

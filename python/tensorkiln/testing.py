@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorkiln import _native, _tensorflow
+from tensorkiln._arrays import as_stored
 from tensorkiln._compile import Model, Source, check, compile, encode_options, read_source
 from tensorkiln._errors import Error
+from tensorkiln._fitting import fit_feeds, list_feeds
 from tensorkiln._frameworks import LiteRT, TensorFlow, tensorflow_inputs
 from tensorkiln._onnx_runtime import OnnxRuntime
-from tensorkiln._ports import TensorInfo, as_stored, fit_feeds, has_shape, list_feeds, numpy_dtype, read_signature
+from tensorkiln._ports import TensorInfo, has_shape, numpy_dtype, read_signature
 from tensorkiln._session import Feeds, Session
 
 __all__ = ["compare"]
@@ -111,7 +113,7 @@ def _traced_shapes(model: Model, inputs: Feeds) -> dict[str, Any]:
 
 def _fit_options(source: Source, inputs: Feeds, options: dict[str, Any]) -> dict[str, Any]:
     """Adds the cut that the inputs' names ask for, and their shapes unless the model's own will do."""
-    named = dict(inputs) if isinstance(inputs, Mapping) else {}
+    named: dict[str, Any] = dict(inputs) if isinstance(inputs, Mapping) else {}
     try:
         report = check(source, **options)
     except Error:  # Perhaps an input's rank is unknown. If it is something else, compiling will say so.

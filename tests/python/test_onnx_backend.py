@@ -13,7 +13,7 @@ import tensorkiln as tk
 from harness import FULL, assert_close
 from onnx_builder import GraphBuilder, single_node
 from onnx_node_cases import CASES
-from tensorkiln import onnx_backend
+from tensorkiln import _specialization, onnx_backend
 from tosa_tools import HOME
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
@@ -28,7 +28,7 @@ def test_it_compiles_again_only_for_new_shapes_and_new_axes(monkeypatch):
         compiled.append([port.name for port in library.inputs])
         return library
 
-    monkeypatch.setattr(onnx_backend, "compile", counting)
+    monkeypatch.setattr(_specialization, "compile", counting)
     g = GraphBuilder()
     x, axes, offset = g.input(X, "x", open_axes=True), g.input(np.int64([0]), "axes"), g.input(np.int64(0), "offset")
     total = g.node("Add", g.node("ReduceSum", x, axes, keepdims=0), g.node("Cast", offset, to=1), outputs=["total"])
