@@ -18,8 +18,10 @@ if(stale_modules)
 endif()
 
 # Links, so that an edit to the Python source needs no build.
-file(GLOB_RECURSE python_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tensorkiln tensorkiln/*.py)
-file(MAKE_DIRECTORY ${KILN_PACKAGE_DIR}/compat)
+file(GLOB_RECURSE python_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tensorkiln tensorkiln/*.py
+     tensorkiln/*.pyi tensorkiln/*.typed)
 foreach(name IN LISTS python_sources)
+  cmake_path(GET name PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${KILN_PACKAGE_DIR}/${folder})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tensorkiln/${name} ${KILN_PACKAGE_DIR}/${name} SYMBOLIC)
 endforeach()

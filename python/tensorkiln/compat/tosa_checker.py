@@ -60,6 +60,7 @@ class TOSAChecker:
         self._problems = [problem for problem in problems if problem["kind"] != "custom"]
 
     def is_tosa_compatible(self) -> bool:
+        """Whether every operator is TOSA or custom."""
         return not self._problems
 
     def _get_tosa_compatibility_for_ops(self, elide_large_elements_attrs: bool = False) -> list[_Operator]:
