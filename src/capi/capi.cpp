@@ -64,7 +64,7 @@ Json parse_object(const char* text) { return parse_json(text != nullptr ? text :
 ModelFile read_source(const kiln_source* model) {
   const kiln_source& source = given(model);
   return source.path != nullptr ? ModelFile::read(source.path)
-                                : ModelFile{"<bytes>", Bytes::copy_of(source.data, source.size)};
+                                : ModelFile::from_memory("<bytes>", Bytes::copy_of(source.data, source.size));
 }
 
 Compilation start(const kiln_source* model, const char* options, FurtherOptions further = {}, Json* notices = nullptr) {

@@ -1,48 +1,19 @@
 #include "cli/arguments.h"
 
-#include <algorithm>
-
+#include "io/shape_text.h"
 #include "support/text.h"
 
 namespace kiln::cli {
 
-namespace {
-
-std::optional<Dim> parse_extent(std::string_view word) {
-  if (word == "?" || word == "None") return -1;
-  const std::optional<int64_t> extent = parse_integer(word);
-  return extent && *extent >= -1 ? std::optional<Dim>(*extent) : std::nullopt;
-}
-
-/// Alone, a word such as `batchx224x224x3` is more likely a list than the name of a vector's length.
-bool is_name(const std::string& word, bool alone) {
-  const bool like_list = alone && std::ranges::any_of(split(word, "xX"), [](const std::string& part) {
-                           return parse_extent(part).has_value();
-                         });
-  return word != "None" && to_identifier(word) == word && !like_list;
-}
-
-}  // namespace
-
 std::pair<std::string, Shape> parse_shape(std::string_view text) {
   const size_t equals = text.rfind('=');
   const bool named = equals != std::string_view::npos;
-  const std::vector<std::string> items = split(named ? text.substr(equals + 1) : text, ",[]() ");
-  Shape shape;
-  for (const std::string& item : items) {
-    if (is_name(item, items.size() == 1)) {
-      shape.push_back(Dim::symbol(item));
-      continue;
-    }
-    for (const std::string& word : split(item, "xX")) {
-      const std::optional<Dim> extent = parse_extent(word);
-      require(extent.has_value(),
-              "--shape {}: {} is not an extent; write it as NAME=1x224x224x3, or to name axes as NAME=batch,224,224,3",
-              quote(text), quote(word));
-      shape.push_back(*extent);
-    }
+  try {
+    return {std::string(named ? text.substr(0, equals) : ""), shape_from_text(named ? text.substr(equals + 1) : text)};
+  } catch (const Error& error) {
+    fail("--shape {}: {}; write it as NAME=1x224x224x3, or to name axes as NAME=batch,224,224,3", quote(text),
+         error.what());
   }
-  return {std::string(named ? text.substr(0, equals) : ""), shape};
 }
 
 std::pair<std::string, std::pair<int64_t, int64_t>> parse_dim(std::string_view text) {

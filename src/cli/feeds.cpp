@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "import/archive/archive.h"
 #include "io/metadata.h"
 #include "io/npy.h"
 #include "load/made_up_inputs.h"
@@ -31,11 +32,15 @@ std::optional<size_t> find_port(Ports ports, std::string_view name) {
   return std::nullopt;
 }
 
-/// NumPy makes float64 unless told otherwise, so that is taken for any float type.
+/// NumPy makes float64 and int64 unless told otherwise, so those are taken for any float type, and for any integer
+/// type that holds the values.
 Tensor narrowed(const Tensor& array, const kiln_port& port) {
   const DType wanted = type_of(port).dtype;
-  return array.dtype() == DType::f64 && is_float(wanted) ? Tensor::of_reals(wanted, array.extents(), array.reals())
-                                                         : array;
+  const auto is_held = [&](double value) { return value >= lowest_of(wanted) && value <= highest_of(wanted); };
+  const bool narrows = is_float(wanted) ? array.dtype() == DType::f64
+                                        : array.dtype() == DType::i64 && wanted != DType::boolean &&
+                                              size_of(wanted) < 8 && std::ranges::all_of(array.reals(), is_held);
+  return narrows ? Tensor::of_reals(wanted, array.extents(), array.reals()) : array;
 }
 
 class Feeds {
@@ -45,7 +50,7 @@ class Feeds {
 
   void add(const std::string& argument) {
     const auto [port, path] = split_argument(argument);
-    const Bytes content = read_file(path);
+    const Bytes content = archive::read_file_or_member(path);
     in_context([&] { return path; },
                [&] {
                  if (is_npz(content)) {
@@ -81,7 +86,7 @@ class Feeds {
       if (const auto port = find_port(ports_, argument.substr(0, at))) return {port, argument.substr(at + 1)};
     }
     std::error_code ignored;
-    if (argument.find('=') != std::string::npos && !std::filesystem::exists(argument, ignored)) {
+    if (argument.find('=') != std::string::npos && !std::filesystem::exists(archive::locate(argument).file, ignored)) {
       fail_on_name(argument.substr(0, argument.find('=')));
     }
     return {std::nullopt, argument};
@@ -164,7 +169,7 @@ Inputs gather_inputs(const ModelFile& file, const LoadedModel& model, int entry,
 }
 
 std::map<std::string, Tensor> read_expected(const LoadedModel& model, const Path& path) {
-  const Bytes content = read_file(path);
+  const Bytes content = archive::read_file_or_member(path);
   const std::vector<NamedTensor> arrays = in_context(
       [&] { return path.string(); },
       [&] { return is_npz(content) ? decode_npz(content) : std::vector<NamedTensor>{{"arr_0", decode_npy(content)}}; });

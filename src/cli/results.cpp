@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "cli/detections.h"
+#include "import/archive/archive.h"
 #include "io/labels.h"
 #include "io/metadata.h"
 #include "report/table.h"
@@ -14,8 +15,6 @@ namespace {
 
 constexpr size_t kMostValuesShown = 16;
 
-using Labels = std::vector<std::string>;
-
 Tensor dequantized(const Tensor& output, const kiln_port& port) {
   if (port.scale == 0) return output;
   std::vector<double> values = output.reals();
@@ -23,19 +22,14 @@ Tensor dequantized(const Tensor& output, const kiln_port& port) {
   return Tensor::of_reals(DType::f64, output.extents(), values);
 }
 
-bool is_background(const std::string& label) {
-  return label == "???" || to_lower(label).find("background") != std::string::npos;
+LabelFile read_labels(const std::string& path) {
+  const Bytes content = archive::read_file_or_member(path);
+  LabelFile labels = in_context([&] { return path; }, [&] { return parse_labels(content.text()); });
+  require(labels.count() > 0, "{}: it has no labels; write one a line", path);
+  return labels;
 }
 
 bool is_score_vector(const Tensor& output) { return output.size() > 1 && output.size() == output.extents().back(); }
-
-/// ImageNet's lists come with and without a first "background" class, and so do its models.
-std::optional<Labels> labels_for(Labels labels, size_t classes) {
-  if (labels.empty()) return std::nullopt;
-  if (labels.size() == classes + 1 && is_background(labels[0])) labels.erase(labels.begin());
-  if (labels.size() == 1000 && classes == 1001) labels.insert(labels.begin(), "background");
-  return labels.size() == classes ? std::optional(labels) : std::nullopt;
-}
 
 Json best_classes(const std::vector<double>& scores, const std::optional<Labels>& labels, int count) {
   Ints order = iota(std::ssize(scores));
@@ -45,7 +39,7 @@ Json best_classes(const std::vector<double>& scores, const std::optional<Labels>
   Json best = Json::array();
   for (const int64_t index : order) {
     best.push_back({{"index", index}, {"score", scores[index]}});
-    if (labels) best.back()["label"] = (*labels)[index];
+    if (labels && !(*labels)[index].empty()) best.back()["label"] = (*labels)[index];
   }
   return best;
 }
@@ -61,9 +55,7 @@ Json describe_output(const kiln_port& port, const Tensor& stored, const std::vec
   return result;
 }
 
-Json describe_detections(const std::vector<Detection>& detections, Labels labels) {
-  // A detector numbers its classes from the first that is not the background.
-  if (!labels.empty() && is_background(labels[0])) labels.erase(labels.begin());
+Json describe_detections(const std::vector<Detection>& detections, const Labels& labels) {
   Json described = Json::array();
   for (const auto& [box, index, score] : detections) {
     Json& entry = described.emplace_back(Json{{"index", index}, {"score", score}});
@@ -89,7 +81,8 @@ std::string format_output(const Json& output) {
                         std::abs(zero_point));
   }
   text += "\n";
-  if (output.contains("top") && (output["top"][0].contains("label") || !output.contains("values"))) {
+  const auto has_label = [](const Json& entry) { return entry.contains("label"); };
+  if (output.contains("top") && (std::ranges::any_of(output["top"], has_label) || !output.contains("values"))) {
     std::vector<Row> rows;
     for (const Json& entry : output["top"]) rows.push_back({format_score(entry), class_name(entry)});
     return text + format_table(rows, "rl", "  ");
@@ -121,7 +114,7 @@ Json describe_results(const ModelFile& file, std::span<const kiln_port> ports, c
     described.push_back(describe_output(ports[i], outputs[i], reals[i].reals()));
   }
 
-  const Labels given = arguments.labels.empty() ? Labels{} : parse_labels(read_file(arguments.labels).text());
+  const LabelFile given = arguments.labels.empty() ? LabelFile{} : read_labels(arguments.labels);
   const auto labels_of = [&](size_t output) {
     const auto packed = [&] { return packed_labels(file.content, ports[output].name); };
     return arguments.labels.empty() ? in_context([&] { return file.name; }, packed) : given;
@@ -130,7 +123,7 @@ Json describe_results(const ModelFile& file, std::span<const kiln_port> ports, c
     const std::vector<Detection> detections = read_detections(reals, *roles, arguments.threshold);
     return {{"outputs", described},
             {"threshold", arguments.threshold},
-            {"detections", describe_detections(detections, labels_of(roles->classes))}};
+            {"detections", describe_detections(detections, labels_of(roles->classes).for_detector())}};
   }
   require(arguments.draw.empty(),
           "{}: --draw needs a detector's boxes [1, n, 4], classes [1, n], scores [1, n] and count [1], but the model "
@@ -140,13 +133,13 @@ Json describe_results(const ModelFile& file, std::span<const kiln_port> ports, c
   bool labels_used = false;
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!is_score_vector(outputs[i])) continue;
-    const std::optional<Labels> fitted = labels_for(labels_of(i), outputs[i].size());
+    const std::optional<Labels> fitted = labels_of(i).for_classifier(outputs[i].size());
     labels_used = labels_used || fitted;
     described[i]["top"] = best_classes(reals[i].reals(), fitted, arguments.top);
   }
   require(arguments.labels.empty() || labels_used,
           "{}: it has {}, but no output is a list of that many scores: the model gives {}; use the model's own labels",
-          arguments.labels, counted(given.size(), "label"), types());
+          arguments.labels, counted(given.count(), "label"), types());
   return {{"outputs", described}};
 }
 

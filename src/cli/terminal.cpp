@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "support/text.h"
+
 namespace kiln::cli {
 
 void print(std::string_view text) {
@@ -33,7 +35,9 @@ CompileOptions options_for(const Arguments& arguments, Place& place) {
 Path default_output_path(const ModelFile& model, const std::string& extension) {
   if (!model.zoo_network.empty()) return model.zoo_network + extension;
   const Path absolute = std::filesystem::absolute(model.name).lexically_normal();
-  return (absolute.has_filename() ? absolute : absolute.parent_path()).filename().replace_extension(extension);
+  Path name = (absolute.has_filename() ? absolute : absolute.parent_path()).filename();
+  if (to_lower(name.extension().string()) == ".gz") name.replace_extension();
+  return name.replace_extension(extension);
 }
 
 }  // namespace kiln::cli

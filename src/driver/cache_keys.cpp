@@ -114,6 +114,10 @@ std::string library_key(const ModelFile& model, const CompileOptions& options,
   KeyWriter key;
   // The extension decides whether a graph has a checkpoint.
   key(codegen::content_digest(model.content.text()), model.path.extension().string(), model.zoo_network, options);
+  if (model.packed) {
+    key(model.packed->companions.size());
+    for (const auto& [name, content] : model.packed->companions) key(name, codegen::content_digest(content.text()));
+  }
   for (const auto& [target, choices] : variants) key(target.name, target, choices);
   return key.finish();
 }

@@ -11,6 +11,15 @@
 #include "tosa/flatbuffer.h"
 
 namespace kiln {
+namespace {
+
+/// Windows' editors put a byte order mark before a model in text. No binary format starts so.
+Bytes without_mark(const Bytes& file) {
+  constexpr std::string_view kMark = "\xef\xbb\xbf";
+  return file.text().starts_with(kMark) ? file.slice(kMark.size(), file.size() - kMark.size()) : file;
+}
+
+}  // namespace
 
 Path find_model_file(const Path& path) {
   std::error_code absent;
@@ -21,7 +30,14 @@ Path find_model_file(const Path& path) {
   refuse_folder(path);
 }
 
-Imported import_model(const Bytes& content, const ImportOptions& options, const Path& path) {
+bool is_model(const Bytes& file) {
+  const Bytes content = without_mark(file);
+  return tflite::is_model(content) || tosa::is_flatbuffer(content) || tensorflow::is_model(content) ||
+         onnx::is_model(content) || content.text().starts_with(kTextMagic);
+}
+
+Imported import_model(const Bytes& file, const ImportOptions& options, const Path& path) {
+  const Bytes content = without_mark(file);
   if (tflite::is_model(content)) return tflite::import_model(content, options);
   if (tosa::is_flatbuffer(content)) return tosa::import_model(content, options);
   if (tensorflow::is_model(content)) return tensorflow::import_model(tensorflow::read_model(content, path), options);

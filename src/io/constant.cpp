@@ -90,8 +90,8 @@ Tensor constant_from_text(const std::string& text) {
   if (const auto [stop, error] = std::from_chars(text.data(), end, number); stop == end && error == std::errc())
     return Tensor::filled(DType::f64, {}, number);
   std::error_code absent;
-  require(text.ends_with(".npy") || std::filesystem::exists(text, absent), "{} is not a value; {}", quote(text),
-          kForms);
+  require(to_lower(text).ends_with(".npy") || std::filesystem::exists(text, absent), "{} is not a value; {}",
+          quote(text), kForms);
   return from_file(text);
 }
 

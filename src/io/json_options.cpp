@@ -3,11 +3,14 @@
 #include <algorithm>
 
 #include "io/constant.h"
+#include "io/shape_text.h"
 #include "remote/place.h"
 #include "support/text.h"
 
 namespace kiln {
 namespace {
+
+constexpr std::string_view kShapesForm = "a mapping from input names to lists of integers and names";
 
 /// A number; null or -1 for an open axis; or a name.
 Dim parse_extent(const std::string& input, const Json& extent) {
@@ -19,6 +22,22 @@ Dim parse_extent(const std::string& input, const Json& extent) {
       "the shape for {} holds {}; give numbers, None or -1 for open axes, and names of letters, digits and underscores",
       quote(input), to_text(extent));
   return Dim::symbol(extent.get<std::string>());
+}
+
+/// A list of extents, or one text as --shape takes it.
+Shape parse_shape(const std::string& input, const Json& value) {
+  if (value.is_string()) {
+    try {
+      return shape_from_text(value.get<std::string>());
+    } catch (const Error& error) {
+      fail("the shape for {}: {}; write it as '1x224x224x3', or to name axes as 'batch,224,224,3'", quote(input),
+           error.what());
+    }
+  }
+  if (!value.is_array()) fail("the option shapes must be {}, not {}", kShapesForm, to_text(Json{{input, value}}));
+  Shape shape;
+  for (const Json& extent : value) shape.push_back(parse_extent(input, extent));
+  return shape;
 }
 
 /// A number, or the lowest and the highest, which may be null.
@@ -59,12 +78,9 @@ CompileOptions read_options(const Json& json, std::string& model_name, FurtherOp
   read("offload", options.offload, "'acl'");
   read("name", model_name, "a string");
   read("executor", options.executor, "'static' or 'dynamic'");
-  std::map<std::string, std::vector<Json>> shapes;
-  read("shapes", shapes, "a mapping from input names to lists of integers and names");
-  for (const auto& [name, extents] : shapes) {
-    Shape& shape = options.selection.shapes[name];
-    for (const Json& extent : extents) shape.push_back(parse_extent(name, extent));
-  }
+  std::map<std::string, Json> shapes;
+  read("shapes", shapes, kShapesForm);
+  for (const auto& [name, shape] : shapes) options.selection.shapes[name] = parse_shape(name, shape);
   std::map<std::string, Json> dims;
   read("dims", dims, "a mapping from names to numbers or pairs of them");
   for (const auto& [name, value] : dims) options.selection.dims[name] = parse_bounds(name, value);

@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "import/archive/zip.h"
 #include "import/tflite/import.h"
 #include "import/tflite/model.h"
-#include "io/labels.h"
-#include "io/zip.h"
 #include "metadata_schema_generated.h"
 #include "support/text.h"
 
@@ -89,17 +88,18 @@ PixelScaling stated_scaling(const Bytes& model, std::string_view input) {
   return {};
 }
 
-std::vector<std::string> packed_labels(const Bytes& model, std::string_view output) {
+LabelFile packed_labels(const Bytes& model, std::string_view output) {
   const Bytes metadata = find_metadata(model);
   const wire::TensorNotes* notes = find_notes(model, metadata, Side::output, output);
   // Tools that rewrite a model keep its metadata, but drop the archive.
-  if (notes == nullptr || !ends_with_zip(model)) return {};
+  if (notes == nullptr || !archive::ends_with_zip(model)) return {};
   for (const wire::PackedFile* file : items_of(notes->files())) {
     if (file->role() != wire::FileRole_axis_labels && file->role() != wire::FileRole_value_labels) continue;
     const auto is_named = [&](const std::string& name) { return name == flatbuffers::GetString(file->name()); };
-    const auto members = in_context([] { return "its packed labels"; },
-                                    [&] { return unzip(model, is_named, kMostLabelBytes, kRemedy); });
-    if (!members.empty()) return parse_labels(members[0].content.text());
+    const auto context = [] { return "its packed labels"; };
+    const auto members =
+        in_context(context, [&] { return archive::unzip(model, {is_named, kMostLabelBytes, kRemedy, kRemedy}); });
+    if (!members.empty()) return in_context(context, [&] { return parse_labels(members[0].content.text()); });
   }
   return {};
 }

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "io/labels.h"
 #include "io/picture.h"
 
 namespace kiln {
@@ -11,6 +12,6 @@ namespace kiln {
 PixelScaling stated_scaling(const Bytes& model, std::string_view input);
 
 /// The classes' names for the output of this name, from the archive at the file's end. Empty if there are none.
-std::vector<std::string> packed_labels(const Bytes& model, std::string_view output);
+LabelFile packed_labels(const Bytes& model, std::string_view output);
 
 }  // namespace kiln

@@ -52,7 +52,9 @@ bool is_npy(const Bytes& content) { return content.text().starts_with(kMagic); }
 Tensor decode_npy(const Bytes& content) {
   constexpr size_t kLengthAt = 8;
   require(is_npy(content) && content.size() >= kLengthAt + 4, "this is not a NumPy array; {}", kRemedy);
-  const DType length_type = content.text()[kMagic.size()] == 1 ? DType::u16 : DType::u32;
+  const auto version = static_cast<uint8_t>(content.text()[kMagic.size()]);
+  require(version >= 1 && version <= 3, "it is in version {} of NumPy's format, not 1, 2 or 3; {}", version, kRemedy);
+  const DType length_type = version == 1 ? DType::u16 : DType::u32;
   const size_t header_at = kLengthAt + size_of(length_type);
   const size_t header_size = read_integer(length_type, content.data() + kLengthAt);
   require(content.contains(header_at, header_size), "the file is truncated; {}", kRemedy);
@@ -67,16 +69,18 @@ Tensor decode_npy(const Bytes& content) {
           to_string(type), kRemedy);
   const Tensor stored(dtype, extents, content.slice(header_at + header_size, type.byte_size()));
 
-  Ints strides = dense_strides(extents);
-  if (header_value(header, "fortran_order", "TF", "e") == "ru") {
-    strides = dense_strides(Ints(extents.rbegin(), extents.rend()));
-    std::ranges::reverse(strides);
-  }
+  const bool by_columns = header_value(header, "fortran_order", "TF", "e") == "ru";
+  const bool big_endian = description[0] == '>';
+  // A copy all the same, since the data need not be aligned, and the file may be the one that results replace.
+  if (!by_columns && !big_endian) return {dtype, extents, Bytes::copy_of(stored.bytes().text())};
+
+  Ints strides = dense_strides(by_columns ? Ints(extents.rbegin(), extents.rend()) : extents);
+  if (by_columns) std::ranges::reverse(strides);
   TensorBuffer result(dtype, extents);
   int64_t out = 0;
   for_each_index(extents, [&](const Ints& index) {
     result.set_element(out, stored.element(dot(index, strides)));
-    if (description[0] == '>') std::reverse(result.element(out), result.element(out + 1));
+    if (big_endian) std::reverse(result.element(out), result.element(out + 1));
     ++out;
   });
   return std::move(result).finish();

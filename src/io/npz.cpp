@@ -1,7 +1,7 @@
 #include <minizip/zip.h>
 
+#include "import/archive/zip.h"
 #include "io/npy.h"
-#include "io/zip.h"
 #include "support/text.h"
 
 namespace kiln {
@@ -28,10 +28,10 @@ bool write_member(zipFile archive, const NamedTensor& array) {
 bool is_npz(const Bytes& content) { return content.text().starts_with("PK"); }
 
 std::vector<NamedTensor> decode_npz(const Bytes& content) {
-  const auto all = [](const std::string& /*name*/) { return true; };
+  constexpr std::string_view kRemedy = "save it again with numpy.savez";
   std::vector<NamedTensor> arrays;
-  for (auto& [name, array] : unzip(content, all, SIZE_MAX, "save it again with numpy.savez")) {
-    if (name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
+  for (auto& [name, array] : archive::unzip(content, {.if_damaged = kRemedy, .if_refused = kRemedy})) {
+    if (to_lower(name).ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
     arrays.push_back({name, in_context([&] { return "array " + quote(name); }, [&] { return decode_npy(array); })});
   }
   return arrays;

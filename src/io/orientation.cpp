@@ -14,16 +14,29 @@ size_t number_at(std::string_view data, size_t position, size_t size, bool big_e
   return number;
 }
 
-/// The TIFF structure within a JPEG's EXIF segment, or nothing.
-std::string_view find_exif(std::string_view jpeg) {
+/// A PNG's chunks are a size, a type, the data and a checksum.
+std::string_view find_exif_in_png(std::string_view png) {
+  constexpr size_t kSignatureSize = 8;
+  for (size_t at = kSignatureSize; at + 8 <= png.size(); at += 12 + number_at(png, at, 4)) {
+    if (png.substr(at + 4, 4) == "eXIf") return png.substr(at + 8, number_at(png, at, 4));
+  }
+  return {};
+}
+
+std::string_view find_exif_in_jpeg(std::string_view jpeg) {
   constexpr std::string_view kMark("Exif\0\0", 6);
   constexpr size_t kFirstApplicationSegment = 0xffe0;
-  if (!jpeg.starts_with("\xff\xd8")) return {};
   for (size_t at = 2; number_at(jpeg, at, 2) >= kFirstApplicationSegment; at += 2 + number_at(jpeg, at + 2, 2)) {
     const std::string_view segment = jpeg.substr(std::min(at + 4, jpeg.size()), number_at(jpeg, at + 2, 2));
     if (segment.starts_with(kMark)) return segment.substr(kMark.size());
   }
   return {};
+}
+
+/// The TIFF structure that holds a file's EXIF data, or nothing.
+std::string_view find_exif(std::string_view file) {
+  if (file.starts_with("\x89PNG")) return find_exif_in_png(file);
+  return file.starts_with("\xff\xd8") ? find_exif_in_jpeg(file) : "";
 }
 
 size_t read_orientation(std::string_view tiff) {
@@ -49,14 +62,16 @@ Picture upright(Picture picture, const Bytes& file) {
 
   const auto& [width, height, pixels] = picture;
   const int64_t channels = std::ssize(pixels) / width / height;
-  Picture turned{transposed ? height : width, transposed ? width : height, {}};
-  for_each_index(Ints{turned.height, turned.width}, [&](const Ints& at) {
-    const int64_t row = at[transposed ? 1 : 0];
-    const int64_t column = at[transposed ? 0 : 1];
-    const int64_t source =
-        (rows_reversed ? height - 1 - row : row) * width + (columns_reversed ? width - 1 - column : column);
-    std::copy_n(pixels.begin() + source * channels, channels, std::back_inserter(turned.pixels));
-  });
+  Picture turned{transposed ? height : width, transposed ? width : height, std::vector<uint8_t>(pixels.size())};
+  auto next = turned.pixels.begin();
+  for (int64_t y = 0; y < turned.height; ++y) {
+    for (int64_t x = 0; x < turned.width; ++x) {
+      const auto [row, column] = transposed ? std::pair(x, y) : std::pair(y, x);
+      const int64_t source =
+          (rows_reversed ? height - 1 - row : row) * width + (columns_reversed ? width - 1 - column : column);
+      next = std::copy_n(pixels.begin() + source * channels, channels, next);
+    }
+  }
   return turned;
 }
 

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "io/orientation.h"
+#include "io/pnm.h"
 #include "support/text.h"
 
 namespace kiln {
@@ -35,6 +36,21 @@ Layout layout_of(const Type& input) {
 
 const stbi_uc* data_of(const Bytes& content) { return reinterpret_cast<const stbi_uc*>(content.data()); }
 int size_of(const Bytes& content) { return static_cast<int>(std::min<size_t>(content.size(), INT_MAX)); }
+
+[[noreturn]] void fail_to_decode(std::string_view reason) {
+  fail("cannot decode the picture ({}); save it again as PNG or JPEG", printable(reason));
+}
+
+/// stb would make the missing rows black.
+bool is_short_bitmap(const Bytes& content, int64_t width, int64_t rows) {
+  constexpr int64_t kOldestHeaderSize = 12;
+  if (!content.text().starts_with("BM")) return false;
+  if (content.size() < 30) return true;
+  const auto field = [&](DType type, size_t at) { return read_integer(type, content.data() + at); };
+  const int64_t pixels_at = field(DType::u32, 10);
+  const int64_t bits = field(DType::u16, field(DType::u32, 14) == kOldestHeaderSize ? 24 : 28);
+  return !content.contains(pixels_at, round_up(width * bits, 32) / 8 * (rows - 1) + width * bits / 8);
+}
 
 std::vector<uint8_t> decode_resized(const Bytes& content, const Layout& layout) {
   const auto channels = static_cast<int>(layout.channels);
@@ -74,16 +90,33 @@ void complete(PixelScaling& scaling, int64_t channels) {
 }  // namespace
 
 bool is_picture(const Bytes& content) {
-  return stbi_info_from_memory(data_of(content), size_of(content), nullptr, nullptr, nullptr) != 0;
+  const auto starts = [&](std::string_view mark) { return content.text().starts_with(mark); };
+  return starts("\x89PNG") || starts("\xff\xd8") || starts("BM") || starts("GIF8") || is_pnm(content);
+}
+
+void limit_pixels(int64_t width, int64_t height) {
+  constexpr int64_t kMostPixels = int64_t{1} << 27U;
+  if (width <= 0 || height <= 0) fail_to_decode("it has no pixels");
+  require(width <= kMostPixels / height, "the picture has {}x{} pixels, and the limit is {} in all; scale it down",
+          width, height, kMostPixels);
 }
 
 Picture decode_picture(const Bytes& content, int channels) {
+  if (is_pnm(content)) return decode_pnm(content, channels);
   int width = 0;
   int height = 0;
-  const std::unique_ptr<stbi_uc, void (*)(void*)> pixels(
+  if (stbi_info_from_memory(data_of(content), size_of(content), &width, &height, nullptr) == 0)
+    fail_to_decode("its header is damaged, or states a size or a coding that is not read");
+  // A BMP that is stored from the top has a negative height.
+  const int64_t rows = std::abs(int64_t{height});
+  limit_pixels(width, rows);
+  if (is_short_bitmap(content, width, rows)) fail_to_decode("it is cut short, or compressed");
+  std::unique_ptr<stbi_uc, void (*)(void*)> pixels(
       stbi_load_from_memory(data_of(content), size_of(content), &width, &height, nullptr, channels), stbi_image_free);
-  if (pixels == nullptr) fail("cannot decode the picture ({}); save it again as PNG or JPEG", stbi_failure_reason());
-  return upright({width, height, {pixels.get(), pixels.get() + int64_t{width} * height * channels}}, content);
+  if (pixels == nullptr) fail_to_decode(stbi_failure_reason() != nullptr ? stbi_failure_reason() : "it is damaged");
+  Picture stored{width, height, {pixels.get(), pixels.get() + int64_t{width} * height * channels}};
+  pixels.reset();
+  return upright(std::move(stored), content);
 }
 
 Tensor picture_to_tensor(const Bytes& content, PictureInput input, PixelScaling scaling) {

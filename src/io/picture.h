@@ -30,7 +30,13 @@ struct Picture {
   std::vector<uint8_t> pixels;
 };
 
+/// Judges by the first bytes, so that a damaged picture is still recognised.
 bool is_picture(const Bytes& content);
+
+/// Throws for a picture with no pixels, or with more than any camera gives.
+void limit_pixels(int64_t width, int64_t height);
+
+/// Upright, with 8 bits a value, as grey (1 channel), RGB (3) or RGBA (4). An alpha that is not asked for is dropped.
 Picture decode_picture(const Bytes& content, int channels);
 
 /// Decodes a picture and fits it to an input: resized, with as many channels, in the same layout, repeated over the

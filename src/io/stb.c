@@ -4,7 +4,10 @@
 #define STBI_ONLY_PNG
 #define STBI_ONLY_BMP
 #define STBI_ONLY_GIF
-#define STBI_ONLY_PNM
+/* stb grows a PNG's data for as long as it unpacks, whatever size the picture claims to have. */
+#define STBI_MALLOC(size) malloc(size)
+#define STBI_REALLOC(block, size) ((size) > (1U << 29) ? NULL : realloc(block, size))
+#define STBI_FREE(block) free(block)
 #define STB_IMAGE_IMPLEMENTATION
 #include <stb/stb_image.h>
 

@@ -11,4 +11,7 @@ void refuse_lfs_pointer(const Bytes& content);
 [[noreturn]] void refuse_foreign(const Bytes& content);
 [[noreturn]] void refuse_folder(const Path& folder);
 
+/// Throws if a member of this name shows an archive to be a framework's own file.
+void refuse_archive_with(std::string_view file_name);
+
 }  // namespace kiln
