@@ -93,8 +93,8 @@ bool place(Labels& labels, std::string_view number, std::string name) {
   return std::exchange(labels[index], std::move(name)).empty();
 }
 
-/// "3 cat", "3: cat", "3,cat", "3. cat" and the like. The name comes after `skipped` further columns.
-std::optional<Labels> by_leading_number(std::span<const std::string> lines, size_t skipped = 0) {
+/// "3 cat", "3: cat", "3,cat", "3. cat" and the like.
+std::optional<Labels> by_leading_number(std::span<const std::string> lines) {
   Labels labels;
   for (const std::string_view line : lines) {
     const size_t digits = std::min(line.find_first_not_of(kDigits), line.size());
@@ -102,18 +102,67 @@ std::optional<Labels> by_leading_number(std::span<const std::string> lines, size
     if (rest.starts_with(". ") || rest.starts_with(") ") || rest.starts_with(" - ")) rest.remove_prefix(2);
     rest = trimmed(rest, " \t:,;=");
     if (digits + rest.size() == line.size()) return std::nullopt;
-    for (size_t i = 0; i < skipped; ++i) rest = trimmed(rest.substr(rest.find(',') + 1));
     if (!place(labels, line.substr(0, digits), bare_name(rest))) return std::nullopt;
   }
   return labels;
 }
 
-/// A table whose first line names its columns, as "index,mid,display_name" does. The labels are the last.
+/// At most `most`, of which the last takes the rest of the line.
+Labels cells_of(std::string_view line, char separator, size_t most) {
+  Labels cells;
+  bool in_quotes = false;
+  size_t start = 0;
+  for (size_t at = 0; at < line.size() && cells.size() + 1 < most; ++at) {
+    if (line[at] == '"') in_quotes = !in_quotes;
+    if (line[at] != separator || in_quotes) continue;
+    cells.push_back(bare_name(trimmed(line.substr(start, at - start))));
+    start = at + 1;
+  }
+  cells.push_back(bare_name(trimmed(line.substr(start))));
+  return cells;
+}
+
+/// The first line names the columns. The classes are in the first that has nothing but numbers.
+std::optional<Labels> by_columns(std::span<const std::string> lines, char separator) {
+  constexpr size_t kMostColumns = 16;
+  const Labels heading = cells_of(to_lower(lines[0]), separator, kMostColumns);
+  size_t names = heading.size();
+  for (const char* title : {"display_name", "name", "class_name", "label_name", "label", "class", "category"}) {
+    if (names == heading.size()) names = std::ranges::find(heading, title) - heading.begin();
+  }
+  for (size_t numbers = 0; names < heading.size() && numbers < heading.size(); ++numbers) {
+    Labels labels;
+    const auto is_placed = [&](const std::string& line) {
+      if (line.find_first_not_of(separator) == std::string::npos) return true;
+      const Labels cells = cells_of(line, separator, heading.size());
+      return std::max(numbers, names) < cells.size() && place(labels, cells[numbers], cells[names]);
+    };
+    if (numbers != names && std::ranges::all_of(lines.subspan(1), is_placed) && !labels.empty()) return labels;
+  }
+  return std::nullopt;
+}
+
+/// Spreadsheets choose their separator, and may put a title above the columns' names.
+std::optional<Labels> from_table(std::span<const std::string> lines) {
+  constexpr size_t kMostTitleLines = 4;
+  for (size_t title = 0; title <= kMostTitleLines && title + 2 < lines.size(); ++title) {
+    for (const char separator : {',', ';', '\t'}) {
+      if (auto labels = by_columns(lines.subspan(title), separator)) return labels;
+    }
+  }
+  return std::nullopt;
+}
+
+/// Numbered lines under a comment, or under a heading that `from_table` does not know.
 std::optional<Labels> under_heading(std::span<const std::string> lines) {
   if (lines.size() < 3 || lines[0].find_first_of(kDigits) == 0) return std::nullopt;
-  const size_t commas = lines[0].starts_with('#') ? 0 : std::ranges::count(lines[0], ',');
-  constexpr size_t kMostColumns = 16;
-  return by_leading_number(lines.subspan(1), std::clamp<size_t>(commas, 1, kMostColumns) - 1);
+  std::optional<Labels> labels = by_leading_number(lines.subspan(1));
+  const auto is_wide = [](const std::string& line) {
+    return cells_of(line, ',', 3).size() == 3 || cells_of(line, ';', 3).size() == 3;
+  };
+  require(!labels || !is_wide(lines[0]) || !is_wide(lines[1]),
+          "its heading {} does not say which column has the labels; call that one 'name'", quote(lines[0]));
+  return labels;
 }
 
 /// As Python prints one: "{0: 'tench',", and then an entry a line.
@@ -207,6 +256,7 @@ LabelFile parse_labels(std::string_view content) {
   if (filled.empty()) return file;
   require(std::ranges::count(filled, "item {") == 0, "this is a label map of TensorFlow's Object Detection API; {}",
           kRemedy);
+  if (auto table = from_table(filled)) return {{}, std::move(table)};
   file.numbered = filled[0].starts_with('{') ? from_dictionary(filled) : by_leading_number(filled);
   if (!file.numbered) file.numbered = under_heading(filled);
   for (std::string& line : file.lines) line = bare_name(line);

@@ -67,6 +67,8 @@ LABEL_FILES = {
     "numbered synsets": lines("{i} n0144076{i} {name}"),
     "quoted": lines('"{name}"'),
     "CSV": "index,mid,display_name\n" + lines('{i},/m/0{i}x,"{name}"'),
+    "spreadsheet": 'Our classes\n"Name";"Id";"Note";\n;;;\n' + lines('"{name}";"{i}";"seen";'),
+    "comment": "# as trained\n" + lines("{i} {name}"),
     "semicolons": "id;label\n" + lines("{i};{name}", 1),
     "Python": "{" + ",\n ".join(f"{i}: {name!r}" for i, name in enumerate(NAMES)) + "}\n",
     "JSON list": json.dumps(NAMES, indent=2),
@@ -103,6 +105,7 @@ def test_the_number_of_classes_decides_how_labels_are_read(content, expected):
         ("\r\n", "it has no labels"),
         ("0 yes\n1 no\n", "it has 2 labels, but no output"),
         ("id,name\n0,ant\n1,bee\n2,cat\n", "it has 3 labels, but no output"),
+        ("n,en,fr\n0,ant,fourmi\n1,bee,abeille\n", "its heading 'n,en,fr' does not say which column has the labels"),
         ("0 ant\n9 bee\n", "it has 2 labels, but no output"),
         (lines("{name}").encode("utf-16-le"), "this is not UTF-8 text"),
         ('["ant", "bee"', "it starts as JSON but is not valid"),
@@ -110,7 +113,7 @@ def test_the_number_of_classes_decides_how_labels_are_read(content, expected):
         ("[" * 10**5 + "]" * 10**5, "its JSON holds a label that is of type array"),
         ("item {\n  id: 1\n  name: 'ant'\n}\n", "this is a label map of TensorFlow's"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_labels_that_will_not_do(content, message):
     assert f"labels.txt: {message}" in classify(content, status=2)
