@@ -220,7 +220,7 @@ size_t LabelFile::count() const { return without_blanks(numbered.value_or(lines)
 
 std::optional<Labels> LabelFile::for_classifier(size_t classes) const {
   if (count() == 0) return std::nullopt;
-  const Labels filled = without_blanks(lines);
+  Labels filled = without_blanks(lines);
   // A line above class 0 is a heading. One above class 1 may be class 0, as in "none", "1 finger", "2 fingers".
   const bool has_heading = numbered && count() < filled.size();
   if (has_heading && numbered->front().empty() && filled.size() == classes) return filled;

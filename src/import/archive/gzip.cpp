@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include <cstdlib>
+#include <tuple>
 
 #include "import/archive/member.h"
 #include "support/interrupt.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include "import/common/foreign_files.h"
 #include "import/common/side_files.h"
