@@ -33,7 +33,8 @@ def system_files(build: Path, compiler: str) -> set[Path]:
 
 def debian_notices(files: set[Path]) -> dict[str, str]:
     """The copyright file of each source package that owns one of `files`, by its name and version."""
-    owners = {line.partition(": ")[0] for line in output_of("dpkg-query", "--search", *files).splitlines()}
+    # Other lines tell of diversions.
+    owners = set(re.findall(r"^([^\s,]+)(?:, \S+)*: /", output_of("dpkg-query", "--search", *files), re.MULTILINE))
     fields = "--showformat=${Package} ${source:Package} ${source:Upstream-Version}\n"
     return {
         f"{source} {version}": Path("/usr/share/doc", package, "copyright").read_text(encoding="utf-8")
