@@ -51,7 +51,7 @@ def test_a_wrong_answer_is_shrunk_to_its_node_and_kept(tmp_path):
     trial, machine = Trial("onnx", 0), next(machine for machine in ROTATION if machine.is_native)
     g = trial.draft = OnnxDraft(np.random.default_rng(0))
     wrong = g.op("Abs", g.op("Neg", g.input("float32", [3, 5])))
-    g.outputs = [g.op("Sqrt", wrong, rounding=Rounding.ELEMENT)]
+    g.graphs = [[g.op("Sqrt", wrong, rounding=Rounding.ELEMENT)]]
     assert trial.fault(g.model(), machine, tmp_path) is None
 
     g.nodes[1] = dataclasses.replace(g.nodes[1], op="Relu")

@@ -6,6 +6,7 @@ and is taken back: what is left must agree within the contract's bound, and bit 
 """
 
 import enum
+import itertools
 from collections import Counter
 from dataclasses import dataclass
 
@@ -108,6 +109,11 @@ def is_open(extent):
     return isinstance(extent, tuple)
 
 
+def is_full(x):
+    """Not empty in any run. Frameworks are careless about empty tensors in many operators."""
+    return all(x.least_shape)
+
+
 def simplest(extents):
     return extents[0] if len(set(extents)) == 1 else extents
 
@@ -138,7 +144,8 @@ class Draft:
         self.random = random
         self.has_open_shapes = self.chance(0.25)
         self.run_count = 2 if self.has_open_shapes or self.chance(0.25) else 1
-        self.nodes, self.outputs = [], []
+        self.nodes = []
+        self.graphs = []  # The outputs of each.
         self.states = {}  # From an input to the value that it holds in the next run.
         self.pool = []  # The values of the graph that is growing.
         self.steps_taken = Counter()
@@ -384,14 +391,16 @@ class Draft:
                 if len(self.nodes) == started:
                     self.take(self.weighted(steps))
         read = {x for node in self.nodes[first:] for x in node.computed_operands}
+        outputs = []
         for node in self.nodes[first:]:
             unread = [x for x in node.results if x not in read]
             kept = [x for x in unread if x is unread[0] or self.chance(0.7)]
-            self.outputs += [x for x in node.results if x in kept or self.chance(0.08)]
+            outputs += [x for x in node.results if x in kept or self.chance(0.08)]
+        self.graphs.append(outputs)
 
     def model(self, outputs=None):
         """The part that some values depend on; by default, everything."""
-        outputs = list(outputs or self.outputs)
+        outputs = list(outputs or itertools.chain(*self.graphs))
         nodes, wanted, states = [], set(outputs), {}
         for node in reversed(self.nodes):
             if wanted.intersection(node.results):

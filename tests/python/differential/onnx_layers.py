@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from differential.draft import MOST_ELEMENTS, MOST_PRODUCTS, Rounding, Steps, need
+from differential.draft import MOST_ELEMENTS, MOST_PRODUCTS, Rounding, Steps, is_full, need
 from differential.onnx_elementwise import FLOATS, NUMBERS, is_small, rounding_of
 from differential.windows import random_filters, random_groups, random_window
 
@@ -103,7 +103,7 @@ def pool(g):
 
 @step(1)
 def global_pool(g):
-    g.op(g.choice(["GlobalAveragePool", "GlobalMaxPool"]), g.pick(FLOATS, IMAGES, lambda x: x.size), rounding=SUMS)
+    g.op(g.choice(["GlobalAveragePool", "GlobalMaxPool"]), g.pick(FLOATS, IMAGES, is_full), rounding=SUMS)
 
 
 def other_factor(g, x, depth, shape_for):
@@ -148,7 +148,7 @@ def gemm(g):
 
 @step(1.5)
 def einsum(g):
-    x = g.pick(["float32", "float64"], range(1, 6), lambda x: x.size)
+    x = g.pick(["float32", "float64"], range(1, 6), is_full)
     extents = dict(zip("abcde", x.shape, strict=False))
     left = "".join(extents)
     extents["z"] = g.extent(9)
@@ -183,7 +183,7 @@ def reduce(g, name, x, axes, keep):
 
 @step(6)
 def reduction(g):
-    x = g.pick(NUMBERS, range(1, 7), lambda x: is_small(x) and all(x.least_shape))
+    x = g.pick(NUMBERS, range(1, 7), lambda x: is_small(x) and is_full(x))
     kinds = ["Sum", "Sum", "Max", "Min", "L1"]
     if x.dtype in FLOATS:
         kinds += ["Mean", "Mean", "L2", "SumSquare", "LogSumExp", "Prod"]
@@ -192,7 +192,7 @@ def reduction(g):
 
 @step(1.2)
 def position_of_extreme(g):
-    x, name = g.pick(NUMBERS, range(1, 7), lambda x: all(x.least_shape)), g.choice(["ArgMax", "ArgMin"])
+    x, name = g.pick(NUMBERS, range(1, 7), is_full), g.choice(["ArgMax", "ArgMin"])
     g.op(name, x, axis=g.axis(x), keepdims=g.integer(0, 1), select_last_index=int(g.chance(0.3)))
 
 
@@ -226,7 +226,7 @@ def batch_norm(g):
 
 @step(1.5)
 def channel_norm(g):
-    x = g.pick(FLOATS, IMAGES, lambda x: x.size)
+    x = g.pick(FLOATS, IMAGES, is_full)
     channels = x.fixed(1)
     affine = [g.operand(x.dtype, [channels]) for _ in range(2)]
     if g.chance(0.2):
@@ -239,7 +239,7 @@ def channel_norm(g):
 
 @step(2)
 def layer_norm(g):
-    x = g.pick(FLOATS, range(1, 7), lambda x: x.size)
+    x = g.pick(FLOATS, range(1, 7), is_full)
     axis, name = g.choice([-1, -1, g.axis(x)]), g.choice(["LayerNormalization"] * 3 + ["RMSNormalization"])
     affine = [g.operand(x.dtype, x.shape[axis:]) for _ in range(g.integer(1, 2))]
     g.op(name, x, *affine, axis=axis, epsilon=g.choice([None, 1e-2]), rounding=SUMS)
@@ -247,7 +247,7 @@ def layer_norm(g):
 
 @step(1)
 def spelled_out_norm(g):
-    x = g.pick(FLOATS, range(1, 7), lambda x: all(x.least_shape))
+    x = g.pick(FLOATS, range(1, 7), is_full)
     axes = g.choice([[-1], [-1], g.axes(x)])
     if g.chance(0.7):
         x = g.op("Sub", x, reduce(g, "ReduceMean", x, axes, 1), rounding=Rounding.ELEMENT)
@@ -258,7 +258,7 @@ def spelled_out_norm(g):
 
 @step(0.7)
 def recurrence(g):
-    x, name = g.pick(["float32"], [3], lambda x: all(x.least_shape)), g.choice(["LSTM", "GRU", "RNN"])
+    x, name = g.pick(["float32"], [3], is_full), g.choice(["LSTM", "GRU", "RNN"])
     direction, depth, width = g.choice(["forward", "reverse", "bidirectional"]), x.fixed(2), g.extent(17)
     sides, rows = 1 + (direction == "bidirectional"), width * {"LSTM": 4, "GRU": 3, "RNN": 1}[name]
     need(x.size * rows <= MOST_PRODUCTS)
@@ -271,7 +271,7 @@ def recurrence(g):
 
 @step(2.5)
 def resize(g):
-    x = g.pick(["float32", "uint8", "int8"], IMAGES, lambda x: all(x.least_shape))
+    x = g.pick(["float32", "uint8", "int8"], IMAGES, is_full)
     mode = g.choice(["nearest", "linear", "linear", "cubic"]) if x.dtype == "float32" else "nearest"
     attributes = {"mode": mode}
     transform = g.choice(["half_pixel", "asymmetric", "align_corners", "pytorch_half_pixel"])

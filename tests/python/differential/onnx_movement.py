@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from differential.draft import Rounding, Steps, delay, is_open, need
+from differential.draft import Rounding, Steps, delay, is_full, is_open, need
 
 step = Steps()
 step(3)(delay)
@@ -21,7 +21,7 @@ def transpose(g):
 @step(5)
 def reshape(g):
     """Keeps some leading axes, and deals out the others anew."""
-    x = g.pick(where=lambda x: all(x.least_shape))
+    x = g.pick(where=is_full)
     kept = g.integer(0, max(x.rank - 1, 0))
     rest = x.shape[kept:]
     shape = g.factors(int(np.prod([extent for extent in rest if not is_open(extent)])), g.integer(1, 3))
@@ -33,7 +33,7 @@ def reshape(g):
 @step(1)
 def reshape_by_arithmetic(g):
     """As exporters write `x.view(...)`: the extents in another order, by way of `Shape`."""
-    x = g.pick(ranks=range(2, 6), where=lambda x: all(x.least_shape))
+    x = g.pick(ranks=range(2, 6), where=is_full)
     extents = g.op("Gather", g.op("Shape", x), g.random.permutation(x.rank)[1:].tolist())
     g.op("Reshape", x, g.op("Concat", *[extents, [-1]][:: g.choice([1, -1])], axis=0))
 
@@ -51,7 +51,7 @@ def change_of_rank(g):
 
 @step(5)
 def slice_(g):
-    x = g.pick(ranks=TENSORS, where=lambda x: all(x.least_shape))
+    x = g.pick(ranks=TENSORS, where=is_full)
     axes, starts, ends, strides = g.axes(x), [], [], []
     for axis in axes:
         extent, stride = x.least_shape[axis], g.choice([1, 1, 1, 2, 3, -1, -1, -2])
@@ -63,7 +63,7 @@ def slice_(g):
         )
         strides.append(stride)
     result = g.op("Slice", x, starts, ends, axes, strides)
-    need(all(result.least_shape) or g.chance(0.3))
+    need(is_full(result) or g.chance(0.3))
 
 
 @step(4)
@@ -86,7 +86,7 @@ def split(g):
 
 @step(3)
 def pad(g):
-    x = g.pick(ranks=TENSORS, where=lambda x: all(x.least_shape))
+    x = g.pick(ranks=TENSORS, where=is_full)
     mode = g.choice(["constant", "constant", "constant", "reflect", "edge", *["wrap"] * (g.opset >= 19)])
     pads = np.zeros((2, x.rank), int)
     for axis in g.axes(x):
@@ -99,14 +99,14 @@ def pad(g):
 
 @step(3)
 def gather(g):
-    x = g.pick(ranks=TENSORS, where=lambda x: all(x.least_shape))
+    x = g.pick(ranks=TENSORS, where=is_full)
     axis, shape = g.axis(x), [g.extent(9) for _ in range(g.choice([0, 1, 1, 2]))]
     g.op("Gather", x, g.indices(g.choice(["int32", "int64"]), shape, x.least_shape[axis], negative=True), axis=axis)
 
 
 @step(1)
 def gather_elements(g):
-    x = g.pick(ranks=TENSORS, where=lambda x: all(x.least_shape))
+    x = g.pick(ranks=TENSORS, where=is_full)
     axis, shape = g.axis(x), [extent if g.chance(0.8) else 1 for extent in x.shape]
     shape[axis] = g.extent(9)
     g.op("GatherElements", x, g.indices("int64", shape, x.least_shape[axis], negative=True), axis=axis)
@@ -114,7 +114,7 @@ def gather_elements(g):
 
 @step(0.7)
 def gather_nd(g):
-    x = g.pick(ranks=TENSORS, where=lambda x: all(x.least_shape))
+    x = g.pick(ranks=TENSORS, where=is_full)
     batch = g.integer(0, min(x.rank - 1, 1))
     depth = g.integer(1, x.rank - batch)
     limits = np.array(x.least_shape[batch : batch + depth])
@@ -123,14 +123,14 @@ def gather_nd(g):
 
 @step(1)
 def scatter(g):
-    x = g.pick(ranks=TENSORS, where=lambda x: all(x.least_shape))
+    x = g.pick(ranks=TENSORS, where=is_full)
     rows = g.random.permutation(x.least_shape[0])[: g.integer(1, 4)]
     g.op("ScatterND", x, rows.reshape(-1, 1), g.operand(x.dtype, [len(rows), *x.shape[1:]], fed=0.6))
 
 
 @step(0.6)
 def scatter_elements(g):
-    x = g.pick(["float32", "int32", "int64"], TENSORS, lambda x: all(x.least_shape))
+    x = g.pick(["float32", "int32", "int64"], TENSORS, is_full)
     axis, shape = g.axis(x), x.shape
     shape[axis] = g.extent(5)
     indices, updates = g.indices("int64", shape, x.least_shape[axis]), g.operand(x.dtype, shape, fed=0.6)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from differential.draft import MOST_PRODUCTS, Rounding, Steps, need
+from differential.draft import MOST_PRODUCTS, Rounding, Steps, is_full, need
 from differential.onnx_layers import convolution_form
 
 step = Steps()
@@ -47,7 +47,7 @@ def quantized_operands(g, x, weights, depth, channels=()):
 
 @step(10)
 def integer_convolution(g):
-    x = g.pick(BYTES, [3, 4], lambda x: all(x.least_shape))
+    x = g.pick(BYTES, [3, 4], is_full)
     shape, attributes = convolution_form(g, x)
     need("pads" in attributes)
     weights = g.operand(g.choice(BYTES), shape, fed=0.1)
@@ -63,7 +63,7 @@ def integer_convolution(g):
 
 @step(5)
 def integer_product(g):
-    x = g.pick(BYTES, range(2, 6), lambda x: all(x.least_shape))
+    x = g.pick(BYTES, range(2, 6), is_full)
     depth, count = x.shape[-1], g.extent(min(MOST_PRODUCTS // x.size, 65))
     batch = g.broadcastable_shape(x.shape[:-2]) if g.chance(0.3) else []
     weights = g.operand(g.choice(BYTES), [*batch, depth, count], fed=0.25)
@@ -81,7 +81,7 @@ def dequantized_layer(g):
     def dequantized(x, scale, zero_point, axis=None):
         return g.op("DequantizeLinear", x, scale, zero_point, axis=axis, rounding=Rounding.ELEMENT)
 
-    stored, scale = g.pick(BYTES, [2, 3, 4], lambda x: all(x.least_shape)), scales(g)
+    stored, scale = g.pick(BYTES, [2, 3, 4], is_full), scales(g)
     x = dequantized(stored, scale, central_zero_point(g, stored.dtype))
     name = g.choice(["Conv", "Conv", "MatMul", "Add", "Mul", "Sigmoid", "GlobalAveragePool"])
     operands, attributes = [], {}

@@ -93,7 +93,7 @@ def keep(job, folder, keep_in):
 def report(job, trial, fault, folder, keep_in):
     """Shrinks a failure on the job's one target, keeps its files, and says how to see it again."""
     model, machine = trial.draft.model(), MACHINES[job.targets[0]]
-    model, fault = trial.shrunk(machine, folder) or (model, trial.fault(model, machine, folder) or fault)
+    model, fault = trial.shrunk(machine, folder) or (model, f"only the first time, {fault}")
     kept = keep(job, folder, keep_in)
     np.savez(kept / "expected.npz", **{x.name: x.arrays[0] for x in model.outputs})
     command = ["kiln", "verify", f"model{model.suffix}", *trial.flags(model, machine), "--expect", "expected.npz"]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from differential.draft import MOST_ELEMENTS, MOST_PRODUCTS, Rounding, Steps, is_open, need
+from differential.draft import MOST_ELEMENTS, MOST_PRODUCTS, Rounding, Steps, is_full, is_open, need
 from differential.windows import random_filters, random_groups, random_window
 
 step = Steps()
@@ -13,10 +13,6 @@ WIDE_FLOATS = ["float32", "float64"]
 NUMBERS = [*FLOATS, "int32", "int64", "uint8", "int16"]
 TENSORS = range(1, 6)
 SUMS = Rounding.LARGEST
-
-
-def is_full(x):
-    return all(x.least_shape)
 
 
 class Image:

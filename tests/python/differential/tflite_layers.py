@@ -3,7 +3,7 @@
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from differential.draft import MOST_ELEMENTS, MOST_PRODUCTS, Rounding, Steps, need
+from differential.draft import MOST_ELEMENTS, MOST_PRODUCTS, Rounding, Steps, is_full, need
 from differential.tflite_elementwise import BYTES, NUMBERS, REALS, activation, reach, real, requantized
 from differential.windows import random_filters, random_groups, random_window
 from quantized_layers import window_options
@@ -12,10 +12,6 @@ from tflite_builder import SAME, VALID, options
 step = Steps()
 
 SUMS = Rounding.LARGEST
-
-
-def is_full(x):
-    return all(x.least_shape)
 
 
 def parameters(g, x, shape, axis=0, may_be_hybrid=True):

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from differential.draft import Steps, delay, is_open
-from differential.tflite_layers import is_full
+from differential.draft import Steps, delay, is_full, is_open
 from tflite_builder import options
 
 step = Steps()

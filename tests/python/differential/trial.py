@@ -68,13 +68,18 @@ class Trial:
             flags.append(f"--shape={name}=" + ",".join(str(extent or "?") for extent in shape))
         return flags
 
-    def shrunk(self, machine, folder):
-        """The model that ends at the first node to go wrong, if one does so without the others."""
-        for node in self.draft.nodes:
-            model = self.draft.model(node.results)
+    def first_failing(self, candidates, machine, folder):
+        """Of the models that have these lists of outputs, the first that goes wrong, and its fault."""
+        for model in map(self.draft.model, candidates):
             if fault := self.fault(model, machine, folder):
                 return model, fault
         return None
+
+    def shrunk(self, machine, folder):
+        """The smallest part that still goes wrong: one graph, and if possible only as far as one of its nodes."""
+        graph = self.first_failing(self.draft.graphs, machine, folder)
+        endings = [node.results for node in graph[0].nodes] + [graph[0].outputs] if graph else []
+        return self.first_failing([*endings, None], machine, folder)
 
 
 def difference_between(ours, theirs, bound):
