@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "io/constant.h"
+#include "support/leftovers.h"
 #include "support/text.h"
 
 namespace kiln::cli {
@@ -316,6 +317,7 @@ class CommandLine {
 }  // namespace kiln::cli
 
 int kiln_main(int argc, char** argv) {
+  const kiln::CleanUpOnSignals cleaner;
   try {
     return kiln::cli::CommandLine().main(argc, argv);
   } catch (const std::bad_alloc&) {

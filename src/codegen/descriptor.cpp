@@ -293,14 +293,19 @@ class DescriptorWriter {
     }
     const std::vector<llvm::Type*> parameters(1 + entry.inputs.size() + entry.outputs.size(), b_.getPtrTy());
     llvm::Function* function = begin_export(run_symbol(plan_, index), b_.getInt32Ty(), parameters);
+    // Scheduling this function's instructions would take time with the square of their number.
+    if (constexpr size_t kMostOptimized = 64; parameters.size() > kMostOptimized) {
+      function->addFnAttr(llvm::Attribute::OptimizeNone);
+      function->addFnAttr(llvm::Attribute::NoInline);
+    }
     llvm::Argument* next = function->getArg(0);
     const auto buffers = [&](const std::vector<PlannedPort>& ports) {
       llvm::Type* type = llvm::StructType::get(b_.getPtrTy(), b_.getInt64Ty(), b_.getPtrTy());
       llvm::Value* list = b_.CreateAlloca(type, int32(std::ssize(ports)));
       for (size_t i = 0; i < ports.size(); ++i) {
-        llvm::Value* buffer =
-            b_.CreateInsertValue(record({null(), int64(ports[i].type.byte_size()), null()}), ++next, 0);
-        b_.CreateStore(buffer, b_.CreateConstGEP1_64(type, list, i));
+        const std::array<llvm::Value*, 3> fields = {++next, int64(ports[i].type.byte_size()), null()};
+        for (size_t field = 0; field < fields.size(); ++field)
+          b_.CreateStore(fields[field], b_.CreateConstGEP2_32(type, list, i, field));
       }
       return list;
     };

@@ -17,23 +17,56 @@ enum Argument : uint8_t { kInstance, kScratch, kState, kBlocks, kInputs, kOutput
 /// Those of kiln_buffer.
 enum Field : uint8_t { kData, kByteSize, kShape };
 
+using Instructions = std::span<const Instruction>;
+
+/// LLVM's time grows faster than a function, so a longer program is cut into parts, which are functions of their own.
+constexpr size_t kLongestPart = 512;
+/// Parts hand each other their symbols' values on the stack.
+constexpr size_t kMostSymbols = 1 << 15;
+
+/// From a symbol to its place among those values.
+using Slots = std::map<std::string, int64_t>;
+
+template <class... Kinds>
+bool is_one_of(const Instruction& instruction) {
+  return (std::holds_alternative<Kinds>(instruction) || ...);
+}
+
+/// How many instructions from the start make whole branches and loops, and fit in a part.
+size_t length_of_part(Instructions program) {
+  size_t length = 0;
+  int depth = 0;
+  for (size_t i = 0; i < std::min(program.size(), kLongestPart); ++i) {
+    if (depth == 0 && is_one_of<Else, EndIf, While, Repeat>(program[i])) break;
+    if (is_one_of<If, Loop>(program[i])) ++depth;
+    if (is_one_of<EndIf, Repeat>(program[i])) --depth;
+    if (depth == 0) length = i + 1;
+  }
+  return length;
+}
+
 class EntryWriter {
  public:
-  EntryWriter(llvm::Module& module, const Plan& plan, const Entry& entry, const EntryLinks& links)
-      : module_(module), plan_(plan), entry_(entry), links_(links), b_(module.getContext()), dims_(b_, true) {}
+  /// `slots` is null for a program that is written as one function.
+  EntryWriter(llvm::Module& module, const Plan& plan, const Entry& entry, const EntryLinks& links, Slots* slots)
+      : module_(module),
+        plan_(plan),
+        entry_(entry),
+        links_(links),
+        slots_(slots),
+        b_(module.getContext()),
+        dims_(b_, true, [this](const std::string& symbol) { return load_symbol(symbol); }) {}
 
   llvm::Function* write() {
-    const std::vector<llvm::Type*> parameters(kArgumentCount, b_.getPtrTy());
-    function_ = llvm::Function::Create(llvm::FunctionType::get(b_.getInt32Ty(), parameters, false),
-                                       llvm::GlobalValue::InternalLinkage, "kiln_entry", module_);
-    function_->setDoesNotThrow();
-    b_.SetInsertPoint(new_block());
-    size_t most_arguments = 1;
-    for (const Launch& launch : entry_.launches) most_arguments = std::max(most_arguments, launch.arguments.size());
-    operands_ = b_.CreateAlloca(b_.getPtrTy(), b_.getInt32(runtime::kMaxOperands));
-    arguments_ = b_.CreateAlloca(b_.getInt64Ty(), b_.getInt64(most_arguments));
-    for (const Instruction& instruction : entry_.program)
-      std::visit([&](const auto& step) { emit(step); }, instruction);
+    begin_function(kArgumentCount);
+    if (slots_ == nullptr) {
+      emit_all(entry_.program);
+    } else {
+      llvm::AllocaInst* values = b_.CreateAlloca(b_.getInt64Ty());
+      symbol_values_ = values;
+      emit_in_parts(entry_.program);
+      values->setOperand(0, b_.getInt32(slots_->size() + 1));
+    }
     report_shapes();
     b_.CreateRet(b_.getInt32(KILN_OK));
     return function_;
@@ -48,6 +81,79 @@ class EntryWriter {
     Numbers values{};      // The first branch's yields, or the loop's symbols.
     BasicBlock* first_exit = nullptr;
   };
+
+  void begin_function(size_t argument_count) {
+    const std::vector<llvm::Type*> parameters(argument_count, b_.getPtrTy());
+    function_ = llvm::Function::Create(llvm::FunctionType::get(b_.getInt32Ty(), parameters, false),
+                                       llvm::GlobalValue::InternalLinkage, "kiln_entry", module_);
+    function_->setDoesNotThrow();
+    b_.SetInsertPoint(new_block());
+  }
+
+  void emit_one(const Instruction& instruction) {
+    std::visit([&](const auto& step) { emit(step); }, instruction);
+  }
+
+  void emit_all(Instructions program) {
+    size_t most_arguments = 1;
+    for (const Instruction& instruction : program) {
+      if (const auto* run = std::get_if<Run>(&instruction))
+        most_arguments = std::max(most_arguments, entry_.launches[run->launch].arguments.size());
+    }
+    operands_ = b_.CreateAlloca(b_.getPtrTy(), b_.getInt32(runtime::kMaxOperands));
+    arguments_ = b_.CreateAlloca(b_.getInt64Ty(), b_.getInt64(most_arguments));
+    for (const Instruction& instruction : program) emit_one(instruction);
+  }
+
+  /// Only the marks of the branches and loops that are too long for a part stay in this function.
+  void emit_in_parts(Instructions program) {
+    while (!program.empty()) {
+      const size_t length = length_of_part(program);
+      if (length == 0) {
+        emit_one(program.front());
+      } else {
+        call_part(EntryWriter(module_, plan_, entry_, links_, slots_).write_part(program.first(length)));
+      }
+      program = program.subspan(std::max<size_t>(length, 1));
+    }
+  }
+
+  llvm::Function* write_part(Instructions part) {
+    begin_function(kArgumentCount + 1);
+    symbol_values_ = function_->getArg(kArgumentCount);
+    emit_all(part);
+    b_.CreateRet(b_.getInt32(KILN_OK));
+    return function_;
+  }
+
+  void call_part(llvm::Function* part) {
+    Numbers arguments;
+    for (llvm::Argument& argument : function_->args()) arguments.push_back(&argument);
+    arguments.push_back(symbol_values_);
+    llvm::Value* status = b_.CreateCall(part, arguments);
+    BasicBlock* exit = new_block();
+    BasicBlock* rest = new_block();
+    llvm::IRBuilder<>(exit).CreateRet(status);
+    b_.CreateCondBr(b_.CreateIsNotNull(status), exit, rest);
+    b_.SetInsertPoint(rest);
+  }
+
+  void bind(const Shape& symbols, const Numbers& values) {
+    for (size_t i = 0; i < symbols.size(); ++i) {
+      const std::string symbol = symbols[i].to_string();
+      dims_.known()[symbol] = values[i];
+      if (slots_ == nullptr) continue;
+      const int64_t slot = slots_->try_emplace(symbol, slots_->size()).first->second;
+      if (slots_->size() > kMostSymbols)
+        unsupported("it has over {} sizes that depend on data, which is the limit; compile it in parts", kMostSymbols);
+      b_.CreateStore(values[i], element(b_.getInt64Ty(), symbol_values_, slot));
+    }
+  }
+
+  llvm::Value* load_symbol(const std::string& symbol) {
+    require(slots_ != nullptr && slots_->contains(symbol), "nothing binds the dimension {}", symbol);
+    return b_.CreateLoad(b_.getInt64Ty(), element(b_.getInt64Ty(), symbol_values_, slots_->at(symbol)));
+  }
 
   BasicBlock* new_block() { return BasicBlock::Create(b_.getContext(), "", function_); }
   llvm::Value* argument(Argument which) const { return function_->getArg(which); }
@@ -168,15 +274,15 @@ class EntryWriter {
   }
 
   void emit(const ReadExtent& read) {
-    dims_.known()[read.symbol.to_string()] =
-        b_.CreateLoad(b_.getInt64Ty(), element(b_.getInt64Ty(), buffer_field(kInputs, read.port, kShape), read.axis));
+    llvm::Value* extents = buffer_field(kInputs, read.port, kShape);
+    bind({read.symbol}, {b_.CreateLoad(b_.getInt64Ty(), element(b_.getInt64Ty(), extents, read.axis))});
   }
 
   void emit(const Load& load) {
     for (int64_t i = 0; i < std::ssize(load.symbols); ++i) {
       llvm::Value* value = b_.CreateLoad(b_.getInt64Ty(), address(load.source, i));
       fail_if(b_.CreateICmpUGT(value, b_.getInt64(kLargestSymbol)), links_.status_for(KILN_BAD_SHAPE, load.failure));
-      dims_.known()[load.symbols[i].to_string()] = value;
+      bind({load.symbols[i]}, {value});
     }
   }
 
@@ -203,15 +309,16 @@ class EntryWriter {
   }
 
   void emit(const EndIf& end) {
-    const Numbers yields = symbol_values(end.yields);
+    Numbers yields = symbol_values(end.yields);
     BasicBlock* second_exit = b_.GetInsertBlock();
     const Open branch = close(open_.back().end);
     for (size_t i = 0; i < yields.size(); ++i) {
       llvm::PHINode* merged = b_.CreatePHI(b_.getInt64Ty(), 2);
       merged->addIncoming(branch.values[i], branch.first_exit);
       merged->addIncoming(yields[i], second_exit);
-      dims_.known()[end.symbols[i].to_string()] = merged;
+      yields[i] = merged;
     }
+    bind(end.symbols, yields);
   }
 
   void emit(const Loop& loop) {
@@ -223,8 +330,9 @@ class EntryWriter {
     for (size_t i = 0; i < values.size(); ++i) {
       llvm::PHINode* carried = b_.CreatePHI(b_.getInt64Ty(), 2);
       carried->addIncoming(values[i], before);
-      dims_.known()[loop.symbols[i].to_string()] = values[i] = carried;
+      values[i] = carried;
     }
+    bind(loop.symbols, values);
     open_.push_back({head, new_block(), dims_.known(), values});
   }
 
@@ -268,11 +376,13 @@ class EntryWriter {
   const Plan& plan_;
   const Entry& entry_;
   const EntryLinks& links_;
+  Slots* slots_;
   llvm::IRBuilder<> b_;
   DimCode dims_;
   llvm::Function* function_ = nullptr;
   llvm::Value* operands_ = nullptr;
   llvm::Value* arguments_ = nullptr;
+  llvm::Value* symbol_values_ = nullptr;
   std::map<int32_t, BasicBlock*> exits_;
   std::vector<Open> open_;
 };
@@ -280,7 +390,8 @@ class EntryWriter {
 }  // namespace
 
 llvm::Function* define_entry(llvm::Module& module, const Plan& plan, const Entry& entry, const EntryLinks& links) {
-  return EntryWriter(module, plan, entry, links).write();
+  Slots slots;
+  return EntryWriter(module, plan, entry, links, entry.program.size() > kLongestPart ? &slots : nullptr).write();
 }
 
 }  // namespace kiln::codegen

@@ -7,6 +7,7 @@
 #include "driver/cache_keys.h"
 #include "driver/records.h"
 #include "driver/summary.h"
+#include "ir/limits.h"
 #include "ir/text.h"
 #include "ir/verify.h"
 #include "offload/backends.h"
@@ -21,13 +22,15 @@ namespace {
 /// Nodes that share an operator and a reason make one line.
 void refuse_blockers(const Imported& imported) {
   if (imported.blockers.empty()) return;
-  const auto same_kind = [&](const Blocker& a, const Blocker& b) {
-    return a.reason == b.reason && imported.module.sources[a.source].op == imported.module.sources[b.source].op;
+  std::map<std::pair<std::string_view, std::string_view>, size_t> counts;
+  const auto count_of = [&](const Blocker& blocker) -> size_t& {
+    return counts[{imported.module.sources[blocker.source].op, blocker.reason}];
   };
+  for (const Blocker& blocker : imported.blockers) ++count_of(blocker);
   std::string lines;
-  for (std::vector<Blocker> rest = imported.blockers; !rest.empty();) {
-    const Blocker first = rest.front();
-    const size_t alike = std::erase_if(rest, [&](const Blocker& other) { return same_kind(first, other); });
+  for (const Blocker& first : imported.blockers) {
+    const size_t alike = std::exchange(count_of(first), 0);
+    if (alike == 0) continue;
     lines += fmt::format("\n  {}{}: {}", describe(imported.module.sources[first.source]),
                          alike > 1 ? fmt::format(" and {} more like it", alike - 1) : "", first.reason);
   }
@@ -72,6 +75,13 @@ void require_precision(const std::string& precision, const Target& target) {
   require(is_half ? target.vectors.half_floats : target.vectors.bfloat16_dot,
           "the target {} has no {} products; leave --precision out, or choose a CPU with {}", quote(target.name),
           precision, is_half ? "fullfp16, such as cortex-a55 or cortex-a76" : "avx512bf16");
+}
+
+void require_few_ports(const Module& module) {
+  for (const Function& function : module.functions) {
+    if (const size_t count = function.inputs.size() + function.outputs.size(); count > kMaxPorts)
+      unsupported("it has {} inputs and outputs; the limit is {}; choose some with --outputs", count, kMaxPorts);
+  }
 }
 
 /// A 32-bit system gives a program 2 or 3 GB of addresses.
@@ -132,6 +142,10 @@ const Imported& Compilation::imported() {
   if (imported_) return *imported_;
   const Imported& result = imported_.emplace(named([&] {
     const SideFileLog log(side_files_);
+    std::optional<ConstantBudget> budget;
+    if (model_.zoo_network.empty()) budget.emplace();
+    ConstantBudget::grant(model_.content.size());
+    for (const auto& [input, value] : options_.selection.constants) ConstantBudget::grant(value.bytes().size());
     Imported model = import_file(model_, options_);
     importers_blockers_ = model.blockers;
     return with_kernel_limits(std::move(model));
@@ -200,6 +214,7 @@ const Module& Compilation::optimized(size_t target) {
   const Imported& source = imported();
   return variant.optimized.emplace(named([&] {
     refuse_blockers(source);
+    require_few_ports(source.module);
     if (options_.verify_passes) verify(source.module);
     return optimize(source.module, variant.target);
   }));

@@ -42,7 +42,11 @@ class Compilation {
   template <class Body>
   decltype(auto) named(const Body& body) {
     const WorkerCount workers(options_.workers);
-    return in_context([&] { return model_.name; }, body);
+    try {
+      return in_context([&] { return model_.name; }, body);
+    } catch (const std::bad_alloc&) {
+      fail("{}: out of memory; check the model's shapes, or use a machine with more", model_.name);
+    }
   }
 
   /// The stages that depend on the target.

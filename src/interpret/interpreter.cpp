@@ -7,6 +7,7 @@
 #include "ir/composites.h"
 #include "ir/infer.h"
 #include "ir/symbols.h"
+#include "support/interrupt.h"
 #include "support/text.h"
 
 namespace kiln {
@@ -76,6 +77,7 @@ struct Activation {
   }
 
   Tensors run_node(const Node& node, const Tensors& operands) {
+    check_interrupt();
     if (family_of(node.op) == Family::dimension) return run_dimension(node, operands);
     if (node.op == Op::require) {
       require(std::ranges::count(operands[0].integers(), 0) == 0, "{}", node.attrs<FailureAttrs>().failure);

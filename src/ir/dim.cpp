@@ -13,6 +13,24 @@ namespace {
 
 using Atom = Dim::Atom;
 
+/// Each node can double an expression, and all work on one recurses through it.
+constexpr size_t kLongestText = 1 << 16;
+constexpr int kDeepestNesting = 256;
+constexpr size_t kMostProducts = 1 << 12;
+
+void require_simple(bool condition) {
+  if (!condition) unsupported("a run-time size has too long a formula; fix the inputs' shapes with --shape or --dim");
+}
+
+void check_complexity(const std::string& text) {
+  require_simple(text.size() <= kLongestText);
+  int depth = 0;
+  for (const char symbol : text) {
+    if (symbol == '(') require_simple(++depth <= kDeepestNesting);
+    if (symbol == ')') --depth;
+  }
+}
+
 int64_t evaluate_atom(const Atom& atom, const DimBindings& bindings) {
   if (atom.kind == Atom::Kind::symbol) {
     const auto found = bindings.find(atom.text);
@@ -110,6 +128,7 @@ Dim Dim::intern(Polynomial polynomial) {
   static std::mutex mutex;
   static std::map<std::string, Polynomial> interned;
   std::string text = polynomial.to_string();
+  check_complexity(text);
   const std::scoped_lock lock(mutex);
   Dim dim;
   dim.polynomial_ = &interned.try_emplace(std::move(text), std::move(polynomial)).first->second;
@@ -197,9 +216,12 @@ Dim operator+(Dim a, Dim b) {
 
 Dim operator*(Dim a, Dim b) {
   if (a.is_constant() && b.is_constant()) return checked_mul(a.constant_, b.constant_);
+  const Dim::Polynomial first = a.expand();
+  const Dim::Polynomial second = b.expand();
+  require_simple(first.terms.size() * second.terms.size() <= kMostProducts);
   Dim::Polynomial result;
-  for (const auto& [left, left_coefficient] : a.expand().terms) {
-    for (const auto& [right, right_coefficient] : b.expand().terms) {
+  for (const auto& [left, left_coefficient] : first.terms) {
+    for (const auto& [right, right_coefficient] : second.terms) {
       Monomial monomial;
       std::merge(left.begin(), left.end(), right.begin(), right.end(), std::back_inserter(monomial));
       result.add(monomial, checked_mul(left_coefficient, right_coefficient));

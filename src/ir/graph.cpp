@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/infer.h"
+#include "ir/limits.h"
 #include "support/interrupt.h"
 
 namespace kiln {
@@ -31,6 +32,7 @@ Value Graph::add_input(Type type) {
 
 const Node& Graph::add_node(Node node) {
   check_interrupt();  // Every importer and pass comes through here.
+  require(nodes_.size() < kMaxNodes, "the model grows past the limit of {} steps; compile it in parts", kMaxNodes);
   node.outputs.clear();
   for (Type& type : infer_types(node, types(node.inputs))) {
     node.outputs.push_back(define(std::move(type), std::ssize(nodes_)));

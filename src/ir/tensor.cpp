@@ -3,13 +3,23 @@
 #include <cmath>
 #include <cstring>
 
+#include "ir/limits.h"
 #include "support/text.h"
 
 namespace kiln {
+namespace {
+
+void check_extents(const Ints& extents) {
+  for (const int64_t extent : extents) {
+    if (extent < 0) fail("the shape {} is negative", to_string(extents));
+  }
+}
+
+}  // namespace
 
 Tensor::Tensor(DType dtype, Ints extents, Bytes bytes)
     : dtype_(dtype), extents_(std::move(extents)), bytes_(std::move(bytes)) {
-  for (const int64_t extent : extents_) require(extent >= 0, "the shape {} is negative", to_string(extents_));
+  check_extents(extents_);
   const int64_t needed = checked_mul(size(), size_of(dtype));
   if (std::cmp_not_equal(bytes_.size(), needed)) {
     fail("{} needs {} bytes of data, but has {}", to_string(type()), needed, bytes_.size());
@@ -59,8 +69,11 @@ bool Tensor::operator==(const Tensor& other) const {
   return dtype_ == other.dtype_ && extents_ == other.extents_ && bytes_.text() == other.bytes_.text();
 }
 
-TensorBuffer::TensorBuffer(DType dtype, Ints extents)
-    : dtype_(dtype), extents_(std::move(extents)), storage_(checked_mul(size(), size_of(dtype))) {}
+TensorBuffer::TensorBuffer(DType dtype, Ints extents) : dtype_(dtype), extents_(std::move(extents)) {
+  check_extents(extents_);
+  ConstantBudget::spend(static_cast<double>(size()));
+  storage_.resize(checked_mul(size(), size_of(dtype)));
+}
 
 void TensorBuffer::set_element(int64_t index, const std::byte* source) {
   std::memcpy(element(index), source, size_of(dtype_));

@@ -1,7 +1,9 @@
 #include <algorithm>
 
+#include "interpret/cost.h"
 #include "interpret/interpreter.h"
 #include "interpret/symbolic.h"
+#include "ir/limits.h"
 #include "passes/passes.h"
 #include "passes/rewriter.h"
 
@@ -24,7 +26,16 @@ bool transposes_many_weights(const Graph& graph, const Node& node) {
   });
 }
 
-std::optional<Value> fold(Rewriter& rewriter, const Node& node) {
+double count_constant_elements(const Graph& graph) {
+  double count = 0;
+  for (const Node& node : graph.nodes()) {
+    if (node.op == Op::constant) count += static_cast<double>(node.attrs<ConstantAttrs>().value.size());
+    for (const Graph& region : node.regions) count += count_constant_elements(region);
+  }
+  return count;
+}
+
+std::optional<Value> fold(Rewriter& rewriter, const Node& node, double& steps_left) {
   const Family family = family_of(node.op);
   if (family == Family::constant || family == Family::state || family == Family::control) return std::nullopt;
   if (!is_static(rewriter.result_type().shape)) return std::nullopt;
@@ -40,6 +51,9 @@ std::optional<Value> fold(Rewriter& rewriter, const Node& node) {
   const int64_t result_elements = element_count(rewriter.result_type().shape).constant();
   if (result_elements > operand_elements + kLargestExpansion) return std::nullopt;
   if (transposes_many_weights(rewriter.old_graph(), rewriter.old_node())) return std::nullopt;
+  const double steps = interpreting_steps(node, rewriter.graph().types(node.inputs), {&rewriter.result_type(), 1});
+  if (steps > steps_left) return std::nullopt;
+  steps_left -= steps;
   try {
     return rewriter.constant(evaluate_node(node, operands)[0]);
   } catch (const Error&) {
@@ -51,8 +65,10 @@ std::optional<Value> fold(Rewriter& rewriter, const Node& node) {
 
 Graph fold_constants(const Graph& graph) {
   std::map<const Graph*, SymbolicEvaluator> evaluators;
+  double steps_left = most_folding_steps(count_constant_elements(graph));
   return rewrite(graph, [&](Rewriter& rewriter, const Node& node) -> std::optional<Value> {
-    if (const std::optional<Value> folded = fold(rewriter, node); folded || node.op == Op::constant) return folded;
+    if (const std::optional<Value> folded = fold(rewriter, node, steps_left); folded || node.op == Op::constant)
+      return folded;
     // The static extents of a shape that is not.
     SymbolicEvaluator& evaluator = evaluators.try_emplace(&rewriter.old_graph(), rewriter.old_graph()).first->second;
     const std::optional<Shape> dims = evaluator.all_elements(rewriter.old_node().output());

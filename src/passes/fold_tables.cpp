@@ -8,6 +8,9 @@
 namespace kiln {
 namespace {
 
+/// A chain remembers all its source nodes, so a longer one becomes several tables.
+constexpr size_t kMostSources = 64;
+
 bool is_byte(DType dtype) { return dtype == DType::i8 || dtype == DType::u8; }
 
 /// A value that is a function of one 8-bit value, element by element.
@@ -40,7 +43,7 @@ class TableFolder {
   std::optional<Chain> chain_of(Rewriter& r, Value value) const {
     const auto known = chains_.find({&r.graph(), value});
     const DType dtype = r.dtype(value);
-    if (known != chains_.end() &&
+    if (known != chains_.end() && known->second.provenance.size() < kMostSources &&
         (!is_byte(dtype) || r.sole_producer(value, r.graph().producer(value)->op) != nullptr)) {
       return known->second;
     }

@@ -3,19 +3,16 @@
 #include <algorithm>
 #include <map>
 
+#include "plan/placement.h"
 #include "support/overloaded.h"
 
 namespace kiln {
 namespace {
 
-/// Buffers that follow each other in one place, from instruction `first` to instruction `last`.
-struct Slot {
-  std::vector<int> buffers;
-  int64_t size;
-  int64_t first;
-  int64_t last;
+/// Buffers that follow each other in one place. Moments are instructions.
+struct Slot : Tenant {
   bool elastic;
-  int64_t offset = 0;
+  std::vector<int> buffers{};
 };
 
 std::vector<int> buffers_of(const Entry& entry, const Instruction& instruction) {
@@ -70,8 +67,10 @@ std::map<int, int64_t> find_last_uses(const Plan& plan, const Entry& entry) {
     }
     if (std::holds_alternative<Loop>(instruction)) loop_starts.push_back(time);
     if (!std::holds_alternative<Repeat>(instruction)) continue;
-    for (auto& [buffer, last] : last_use) {
-      if (first_use.at(buffer) <= loop_starts.back() && last >= loop_starts.back()) last = time;
+    for (int64_t inner = loop_starts.back(); inner < time; ++inner) {
+      for (const int buffer : scratch_of(plan, entry, entry.program[inner])) {
+        if (first_use.at(buffer) <= loop_starts.back()) last_use[buffer] = time;
+      }
     }
     loop_starts.pop_back();
   }
@@ -98,79 +97,13 @@ std::vector<Slot> find_slots(const Plan& plan, const Entry& entry, bool overwrit
         return slot.size == size && slot.elastic == buffer.elastic &&
                reads_elementwise(plan.kernels[launch->kernel].kernel, *launch, other);
       });
-      if (dying == buffers.end()) slots.push_back({{}, size, time, time, buffer.elastic});
+      if (dying == buffers.end()) slots.push_back({{size, time, time}, buffer.elastic});
       Slot& slot = slots[slot_of[index] = dying != buffers.end() ? slot_of.at(*dying) : slots.size() - 1];
       slot.buffers.push_back(index);
       slot.last = last_use.at(index);
     }
   }
   return slots;
-}
-
-/// Gives each slot, the likely largest first, the lowest block that is free for its whole life.
-void share_blocks(Plan& plan, std::vector<Slot> slots, bool reuse) {
-  std::ranges::stable_sort(slots, std::greater(), &Slot::size);
-  std::vector<std::map<int64_t, int64_t>> lives;  // By block: from the last instruction of each tenant to its first.
-  for (const Slot& slot : slots) {
-    const auto is_free = [&](const std::map<int64_t, int64_t>& tenants) {
-      const auto next = tenants.lower_bound(slot.first);
-      return reuse && (next == tenants.end() || next->second > slot.last);
-    };
-    const auto block = static_cast<int>(std::ranges::find_if(lives, is_free) - lives.begin());
-    if (block == std::ssize(lives)) lives.emplace_back();
-    lives[block].emplace(slot.last, slot.first);
-    for (const int buffer : slot.buffers) plan.buffers[buffer].port = block;
-  }
-  plan.pool_blocks = std::max(plan.pool_blocks, static_cast<int>(lives.size()));
-}
-
-int64_t peak_live_size(const std::vector<Slot>& slots) {
-  std::map<int64_t, int64_t> changes;
-  for (const Slot& slot : slots) {
-    changes[slot.first] += slot.size;
-    changes[slot.last + 1] -= slot.size;
-  }
-  int64_t live = 0;
-  int64_t peak = 0;
-  for (const auto& [time, change] : changes) peak = std::max(peak, live += change);
-  return peak;
-}
-
-/// Gives each slot in turn the lowest offset that is free for its whole life. Returns the total size.
-int64_t first_fit(std::vector<Slot>& slots, bool reuse) {
-  int64_t total = 0;
-  for (auto slot = slots.begin(); slot != slots.end(); ++slot) {
-    std::vector<std::pair<int64_t, int64_t>> taken;
-    for (const Slot& other : std::span(slots.begin(), slot)) {
-      if (other.first <= slot->last && slot->first <= other.last) taken.emplace_back(other.offset, other.size);
-    }
-    std::ranges::sort(taken);
-    slot->offset = reuse ? 0 : total;
-    for (const auto& [start, size] : taken) {
-      if (start >= slot->offset + slot->size) break;
-      slot->offset = std::max(slot->offset, start + size);
-    }
-    total = std::max(total, checked_add(slot->offset, slot->size));
-  }
-  return total;
-}
-
-/// Largest first is nearly always best. When it is not, placing the slot that sticks out earlier usually is.
-int64_t place_slots(std::vector<Slot>& slots, int64_t lower_bound, bool reuse) {
-  constexpr int kAttempts = 8;
-  std::ranges::stable_sort(slots, std::greater(), &Slot::size);
-  int64_t best = first_fit(slots, reuse);
-  std::vector<Slot> attempt = slots;
-  for (int i = 0; i < kAttempts && reuse && best > lower_bound; ++i) {
-    const auto highest =
-        std::ranges::max_element(attempt, {}, [](const Slot& slot) { return slot.offset + slot.size; });
-    std::rotate(attempt.begin(), highest, highest + 1);
-    if (const int64_t total = first_fit(attempt, reuse); total < best) {
-      best = total;
-      slots = attempt;
-    }
-  }
-  return best;
 }
 
 }  // namespace
@@ -198,14 +131,21 @@ void lay_out_scratch(Plan& plan, const PlanOptions& options) {
   for (const Entry& entry : plan.entries) {
     std::vector<Slot> slots = find_slots(plan, entry, options.overwrite_inputs);
     const auto elastic = std::ranges::stable_partition(slots, std::logical_not(), &Slot::elastic);
-    share_blocks(plan, {elastic.begin(), elastic.end()}, options.reuse_memory);
-    slots.erase(elastic.begin(), elastic.end());
-    const int64_t live = peak_live_size(slots);
-    plan.peak_live_size = std::max(plan.peak_live_size, live);
-    plan.scratch_size = std::max(plan.scratch_size, place_slots(slots, live, options.reuse_memory));
-    for (const Slot& slot : slots) {
-      for (const int buffer : slot.buffers) plan.buffers[buffer].offset = slot.offset;
+    const std::vector<Tenant> bounded(slots.begin(), elastic.begin());
+    const Placement arena = place_in_arena(bounded, options.reuse_memory);
+    const Placement pool = place_in_blocks(std::vector<Tenant>(elastic.begin(), elastic.end()), options.reuse_memory);
+    for (size_t i = 0; i < slots.size(); ++i) {
+      for (const int buffer : slots[i].buffers) {
+        if (slots[i].elastic) {
+          plan.buffers[buffer].port = static_cast<int>(pool.offsets[i - bounded.size()]);
+        } else {
+          plan.buffers[buffer].offset = arena.offsets[i];
+        }
+      }
     }
+    plan.peak_live_size = std::max(plan.peak_live_size, peak_size(bounded));
+    plan.scratch_size = std::max(plan.scratch_size, arena.total);
+    plan.pool_blocks = std::max(plan.pool_blocks, static_cast<int>(pool.total));
     for (const Launch& launch : entry.launches) {
       plan.thread_scratch_size = std::max(plan.thread_scratch_size, round_up(launch.thread_scratch_size, kCacheLine));
     }

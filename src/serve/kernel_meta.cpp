@@ -1,7 +1,5 @@
 #include "serve/kernel_meta.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -53,17 +51,10 @@ void create_folder(const Path& folder) {
   require(!error, "{}: cannot create this folder: {}", folder.string(), error.message());
 }
 
-FolderLock::FolderLock(const Path& folder) {
+LockedFile lock_folder(const Path& folder) {
   create_folder(folder);
-  const Path path = folder / "file.lock";
-  descriptor_ = open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
-  if (descriptor_ >= 0 && flock(descriptor_, LOCK_EX) == 0) return;
-  const std::string reason = std::generic_category().message(errno);
-  close(descriptor_);
-  fail("{}: cannot lock it: {}; give another op_debug_dir", path.string(), reason);
+  return {folder / "file.lock", INFINITY, LockedFile::Links::refused};
 }
-
-FolderLock::~FolderLock() { close(descriptor_); }
 
 Json publish(const Library& library, const std::string& name, bool is_dynamic, const Path& scratch,
              const Path& folder) {
@@ -88,7 +79,7 @@ Json publish(const Library& library, const std::string& name, bool is_dynamic, c
     json["compileInfo"] = {{"version", kFormatVersion}, {"dims", summary["dims"]}};
   write_file(scratch / description, to_text(json, 2) + '\n');
 
-  const FolderLock lock(folder);
+  const LockedFile lock = lock_folder(folder);
   std::error_code absent;
   std::filesystem::remove(folder / description, absent);
   for (const Path& file : {binary, header, description}) move_file(file, scratch, folder);

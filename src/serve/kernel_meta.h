@@ -3,6 +3,7 @@
 
 #include "driver/library.h"
 #include "support/json.h"
+#include "support/locked_file.h"
 
 namespace kiln::serve {
 
@@ -15,16 +16,7 @@ void check_kernel_name(const std::string& name);
 void create_folder(const Path& folder);
 
 /// Holds the exclusive lock on the folder's file.lock, which it waits for.
-class FolderLock {
- public:
-  explicit FolderLock(const Path& folder);
-  FolderLock(const FolderLock&) = delete;
-  FolderLock& operator=(const FolderLock&) = delete;
-  ~FolderLock();
-
- private:
-  int descriptor_;
-};
+LockedFile lock_folder(const Path& folder);
 
 /// Makes libNAME.so, libNAME.h and NAME.json in `scratch`, and moves them to `folder`. NAME.json comes last, so a
 /// client that finds it finds its library. Returns what it holds.

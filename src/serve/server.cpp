@@ -163,7 +163,7 @@ class Server {
     auto settings = std::make_shared<const Settings>(Settings::read(content, reply));
     // A worker waits for the lock, so that the wait has the limit of any job.
     start_worker(reply, {}, [&](const Path& /*scratch*/) {
-      const FolderLock lock(settings->kernel_meta);
+      const LockedFile lock = lock_folder(settings->kernel_meta);
       return "Success";
     });
     wait_for(reply);

@@ -12,6 +12,8 @@
 #include <system_error>
 
 #include "support/error.h"
+#include "support/interrupt.h"
+#include "support/leftovers.h"
 
 namespace kiln {
 namespace {
@@ -29,6 +31,7 @@ Bytes read_stream(int descriptor, const Path& path) {
     const ssize_t count = read(descriptor, chunk.data(), chunk.size());
     if (count == 0) return Bytes(std::move(content));
     if (count < 0 && errno != EINTR) fail_to_read(path);
+    check_interrupt();
     if (count > 0) content.insert(content.end(), chunk.begin(), chunk.begin() + count);
   }
 }
@@ -86,20 +89,27 @@ PendingFile::PendingFile(Path destination) : destination_(std::move(destination)
     static std::atomic<unsigned> serial = 0;
     do {
       temporary_ = destination_.parent_path() / fmt::format(".kiln-{}-{}.partial", getpid(), serial++);
+      note_leftover(this, temporary_);
       descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     } while (descriptor_ < 0 && errno == EEXIST);
   }
-  if (descriptor_ < 0) fail_to_write();
+  if (descriptor_ >= 0) return;
+  forget_leftover(this);
+  fail_to_write();
 }
 
 PendingFile::~PendingFile() {
   if (descriptor_ >= 0) close(descriptor_);
   if (!temporary_.empty()) unlink(temporary_.c_str());
+  forget_leftover(this);
 }
 
 void PendingFile::write(std::string_view content) {
+  // A write to a disk does not end for a signal.
+  constexpr size_t kLongestWrite = size_t{32} << 20U;
   while (!content.empty()) {
-    const ssize_t count = ::write(descriptor_, content.data(), content.size());
+    check_interrupt();
+    const ssize_t count = ::write(descriptor_, content.data(), std::min(content.size(), kLongestWrite));
     if (count < 0 && errno != EINTR) fail_to_write();
     if (count > 0) content.remove_prefix(count);
   }
@@ -137,11 +147,13 @@ TemporaryDirectory::TemporaryDirectory() {
     fail("cannot create a folder in {}: {}; set TMPDIR to a writable folder", parent, last_system_error());
   }
   path_ = pattern;
+  note_leftover(this, pattern);
 }
 
 TemporaryDirectory::~TemporaryDirectory() {
   std::error_code ignored;
   std::filesystem::remove_all(path_, ignored);
+  forget_leftover(this);
 }
 
 }  // namespace kiln

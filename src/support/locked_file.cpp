@@ -6,18 +6,21 @@
 
 #include <array>
 #include <cerrno>
+#include <cmath>
 
 #include "support/error.h"
 #include "support/stopwatch.h"
 
 namespace kiln {
 
-LockedFile::LockedFile(Path path, double patience)
-    : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
+LockedFile::LockedFile(Path path, double patience, Links links)
+    : path_(std::move(path)),
+      descriptor_(
+          open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | (links == Links::refused ? O_NOFOLLOW : 0), 0666)) {
   if (descriptor_ < 0) fail_to_write(errno);
   constexpr int kMicrosecondsBetweenTries = 200;
   const Stopwatch waited;
-  while (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+  while (flock(descriptor_, std::isinf(patience) ? LOCK_EX : LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     if (waited.seconds() > patience) {
       close(descriptor_);
       fail("{}: another process keeps it locked; end that process, or use another file", path_.string());

@@ -8,8 +8,10 @@ namespace kiln {
 /// dies.
 class LockedFile {
  public:
+  enum class Links : uint8_t { followed, refused };
+
   /// Throws if another keeps the file for longer than `patience` seconds.
-  LockedFile(Path path, double patience);
+  LockedFile(Path path, double patience, Links links = Links::followed);
   LockedFile(const LockedFile&) = delete;
   LockedFile& operator=(const LockedFile&) = delete;
   ~LockedFile();

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "ir/limits.h"
 #include "support/files.h"
 
 namespace kiln {
@@ -22,6 +23,7 @@ class SideFileLog {
 
   /// An importer must call this for every file that it opens, or the cache would miss a change to it.
   static void note(const Path& path, const Bytes& content) {
+    ConstantBudget::grant(content.size());
     if (current() != nullptr) current()->push_back({path, content});
   }
 

@@ -7,6 +7,7 @@
 #include "import/common/wire.h"
 #include "import/onnx/data_files.h"
 #include "import/onnx/field_numbers.h"
+#include "ir/limits.h"
 #include "support/text.h"
 
 namespace kiln::onnx {
@@ -165,7 +166,9 @@ struct Decoder {
 
   std::vector<NodeProto> nodes(const Bytes& parent, uint32_t number) const {
     std::vector<NodeProto> all;
-    for (const Bytes& message : repeated_field(parent, number)) {
+    const std::vector<Bytes> messages = repeated_field(parent, number);
+    check_source_nodes(messages.size());
+    for (const Bytes& message : messages) {
       const std::string domain = domain_field(message, fields::node::domain);
       all.push_back({.index = std::ssize(all),
                      .name = text_field(message, fields::node::name),

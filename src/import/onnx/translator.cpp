@@ -8,13 +8,14 @@
 #include "import/onnx/lowerings.h"
 #include "import/onnx/refusals.h"
 #include "import/onnx/tensors.h"
+#include "ir/limits.h"
+#include "support/interrupt.h"
 #include "support/text.h"
 
 namespace kiln::onnx {
 namespace {
 
 /// A subgraph is traced a few times, and so nesting multiplies. This bounds the work.
-constexpr size_t kMostTranslatedNodes = size_t{1} << 22;
 constexpr int kDeepestCalls = 32;
 
 /// The node with the call's attributes in place of references to them. One that the call does not give is dropped.
@@ -92,7 +93,9 @@ Items Translator::run(Builder& b, const GraphProto& graph, Scope scope, const Na
   for (const TensorProto& tensor : graph.initializers) frame.initializers[tensor.name] = &tensor;
 
   for (const NodeProto* node : schedule(graph, outputs, given).nodes) {
-    require(++node_count_ <= kMostTranslatedNodes, "the model's loops and calls nest too much; compile it in parts");
+    require(++node_count_ <= kMaxNodes, "the model's loops and calls expand to over {} nodes; compile it in parts",
+            kMaxNodes);
+    check_interrupt();
     const Source source{node->index, node->op, node->name.empty() ? "" : call.prefix + node->name};
     const Items results =
         in_context([&] { return describe(source); }, [&] { return translate(b, frame, *node, source); });

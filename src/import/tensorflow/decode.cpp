@@ -5,6 +5,7 @@
 
 #include "import/common/wire.h"
 #include "import/tensorflow/field_numbers.h"
+#include "ir/limits.h"
 #include "support/text.h"
 
 namespace kiln::tensorflow {
@@ -157,6 +158,7 @@ FunctionDef decode_function(const Bytes& message) {
   for (Fields field(message); field.next();) {
     if (field.number() == number::nodes) {
       function.nodes.push_back(decode_node(field.bytes()));
+      check_source_nodes(function.nodes.size());
     } else if (field.number() == number::returns) {
       const auto [result, tensor] = map_entry(field.bytes());
       function.returns[result] = tensor.text();
@@ -195,6 +197,7 @@ GraphDef decode_graph(const Bytes& message) {
   for (Fields field(message); field.next();) {
     if (field.number() == fields::graph::nodes) {
       graph.nodes.push_back(decode_node(field.bytes()));
+      check_source_nodes(graph.nodes.size());
     } else if (field.number() == fields::graph::versions) {
       graph.producer = integer_field(field.bytes(), fields::versions::producer);
     } else if (field.number() == fields::graph::library) {

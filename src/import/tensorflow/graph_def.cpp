@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "ir/limits.h"
 #include "support/text.h"
 
 namespace kiln::tensorflow {
@@ -44,6 +45,7 @@ Tensor TensorValue::to_tensor() const {
   if (size - given > kLargestFill) {
     unsupported("a constant of the shape {} is too large to fill in; make it with tf.fill", to_string(extents));
   }
+  ConstantBudget::spend(static_cast<double>(product(extents)));
   std::vector<std::byte> filled(size);
   std::copy_n(elements.data(), given, filled.begin());
   for (int64_t at = given; given > 0 && at < size; ++at) filled[at] = filled[at - element_size];

@@ -13,7 +13,6 @@ namespace {
 // Inlining and unrolling multiply: these bound the work that a small file can ask for.
 constexpr size_t kDeepestNesting = 32;
 constexpr size_t kMostInlinedItems = size_t{1} << 20;
-constexpr size_t kMostNodes = size_t{1} << 19;
 
 Takes classify_tensors(const OperatorInfo& info, const TensorValues& tensors) {
   Takes takes = Takes::plain;
@@ -83,10 +82,6 @@ const Subgraph& Lowerer::subgraph(int64_t index) const {
 
 void Lowerer::lower(const OperatorInfo& info, TensorValues& tensors) {
   Operator op(info, tensors, *this);
-  if (op.graph().nodes().size() > kMostNodes) {
-    unsupported("the model has grown past {} steps before it; compile it in parts with --inputs and --outputs",
-                kMostNodes);
-  }
   if (info.is_custom && options_.custom_functions.contains(info.name)) {
     lower_user_operator(op, options_.custom_functions.at(info.name));
   } else {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "import/tflite/builtins.h"
+#include "ir/limits.h"
 #include "ir/tensor.h"
 #include "support/text.h"
 #include "tflite_schema_generated.h"
@@ -42,21 +43,6 @@ size_t count_of(const flatbuffers::Vector<T>* items) {
   return items != nullptr ? items->size() : 0;
 }
 
-std::string text_of(const flatbuffers::String* text) { return text != nullptr ? text->str() : ""; }
-
-/// Copies bytes, since converters do not always align 64-bit numbers.
-template <class T>
-std::vector<T> numbers_of(const flatbuffers::Vector<T>* stored) {
-  std::vector<T> numbers(count_of(stored));
-  if (!numbers.empty()) std::memcpy(numbers.data(), stored->Data(), numbers.size() * sizeof(T));
-  return numbers;
-}
-
-Ints ints_of(const flatbuffers::Vector<int32_t>* stored) {
-  const std::vector<int32_t> numbers = numbers_of(stored);
-  return {numbers.begin(), numbers.end()};
-}
-
 int checked_index(int64_t index, size_t count, std::string_view kind) {
   require(index >= 0 && std::cmp_less(index, count), "it refers to {} {}, but there are {}; {}", kind, index, count,
           kRemedy);
@@ -65,7 +51,7 @@ int checked_index(int64_t index, size_t count, std::string_view kind) {
 
 class Reader {
  public:
-  explicit Reader(Bytes file) : file_(std::move(file)), model_(*wire::GetModel(file_.data())) {}
+  explicit Reader(Bytes file) : file_(std::move(file)), model_(*wire::GetModel(file_.data())), budget_(file_.size()) {}
 
   Model read() const {
     require(model_.version() == 3,
@@ -73,6 +59,9 @@ class Reader {
             model_.version());
     Model model;
     require(count_of(model_.subgraphs()) > 0, "it has no subgraph; {}", kRemedy);
+    size_t nodes = 0;
+    for (const wire::Subgraph* subgraph : *model_.subgraphs())
+      check_source_nodes(nodes += count_of(subgraph->operators()));
     for (const wire::Subgraph* subgraph : *model_.subgraphs()) model.subgraphs.push_back(read_subgraph(*subgraph));
     model.has_resources = std::ranges::any_of(model.subgraphs, [](const Subgraph& subgraph) {
       return std::ranges::any_of(subgraph.tensors, &TensorInfo::is_resource);
@@ -86,6 +75,25 @@ class Reader {
   }
 
  private:
+  std::string text_of(const flatbuffers::String* text) const {
+    budget_.spend(count_of(text));
+    return text != nullptr ? text->str() : "";
+  }
+
+  /// Copies bytes, since converters do not always align 64-bit numbers.
+  template <class T>
+  std::vector<T> numbers_of(const flatbuffers::Vector<T>* stored) const {
+    budget_.spend(count_of(stored) * sizeof(int64_t));
+    std::vector<T> numbers(count_of(stored));
+    if (!numbers.empty()) std::memcpy(numbers.data(), stored->Data(), numbers.size() * sizeof(T));
+    return numbers;
+  }
+
+  Ints ints_of(const flatbuffers::Vector<int32_t>* stored) const {
+    const std::vector<int32_t> numbers = numbers_of(stored);
+    return {numbers.begin(), numbers.end()};
+  }
+
   Bytes bytes_of(const flatbuffers::Vector<uint8_t>* stored) const {
     if (stored == nullptr) return {};
     return file_.slice(reinterpret_cast<const std::byte*>(stored->Data()) - file_.data(), stored->size());
@@ -106,6 +114,7 @@ class Reader {
     constexpr DType kKinds[] = {DType::i32, DType::u16, DType::u8};
     const DType dtype = kKinds[checked_index(kind - 1, std::size(kKinds), "index type")];
     const Bytes bytes = Options(file_, table).vector(0, size_of(dtype));
+    budget_.spend(bytes.size() / size_of(dtype) * sizeof(int64_t));
     return Tensor(dtype, {static_cast<int64_t>(bytes.size()) / size_of(dtype)}, bytes).integers();
   }
 
@@ -122,6 +131,7 @@ class Reader {
   }
 
   TensorInfo read_tensor(const wire::Tensor& stored) const {
+    budget_.spend(sizeof(TensorInfo));
     TensorInfo tensor{text_of(stored.name()),        stored.type(),
                       ints_of(stored.extents()),     read_buffer(stored.buffer()),
                       stored.external_buffer() != 0, stored.is_variable()};
@@ -134,8 +144,8 @@ class Reader {
     return tensor;
   }
 
-  static std::vector<int> tensor_indices(const flatbuffers::Vector<int32_t>* stored, size_t tensors,
-                                         bool optional = false) {
+  std::vector<int> tensor_indices(const flatbuffers::Vector<int32_t>* stored, size_t tensors,
+                                  bool optional = false) const {
     std::vector<int> indices = numbers_of(stored);
     for (const int index : indices) {
       if (!optional || index != kAbsent) checked_index(index, tensors, "tensor");
@@ -179,7 +189,7 @@ class Reader {
     return subgraph;
   }
 
-  static Signature read_signature(const wire::Signature& stored, const Model& model) {
+  Signature read_signature(const wire::Signature& stored, const Model& model) const {
     const int subgraph = checked_index(stored.subgraph(), model.subgraphs.size(), "subgraph");
     const auto keyed = [&](const auto* entries) {
       std::map<std::string, int> tensors;
@@ -195,6 +205,7 @@ class Reader {
 
   Bytes file_;
   const wire::Model& model_;
+  mutable CopyBudget budget_;
 };
 
 }  // namespace
@@ -230,8 +241,9 @@ bool TensorInfo::is_quantized() const {
 
 Model read_model(const Bytes& file) {
   // Beyond 2 GB a file holds only raw buffers, which the tables reach by offset.
-  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(file.data()),
-                                 std::min<size_t>(file.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1));
+  const size_t size = std::min<size_t>(file.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1);
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(file.data()), size, 64,
+                                 static_cast<flatbuffers::uoffset_t>(size));
   require(wire::VerifyModelBuffer(verifier),
           "this TFLite model is truncated or damaged: a table or vector lies outside its {} bytes; export or download "
           "it again",

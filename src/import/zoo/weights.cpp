@@ -6,6 +6,8 @@
 #include <cstring>
 #include <numbers>
 
+#include "support/interrupt.h"
+
 namespace kiln::zoo {
 namespace {
 
@@ -39,6 +41,7 @@ Moments after_max_pool(Moments x) { return {x.mean + 1.2 * std::sqrt(x.variance)
 Tensor Weights::reals(DType dtype) const {
   TensorBuffer result(dtype, codes.extents());
   for (int64_t channel = 0; channel < codes.extents()[0]; ++channel) {
+    check_interrupt();
     const std::span<const int8_t> row = channel_codes(codes, channel);
     std::byte* to = result.element(channel * std::ssize(row));
     const double gain = map.gains[channel];
@@ -70,6 +73,7 @@ Weights WeightSource::draw(const Ints& extents, Moments input, Moments wanted, b
   for (int64_t channel = 0; channel < extents[0]; ++channel) {
     int64_t sum = 0;
     int64_t squares = 1;
+    check_interrupt();
     for (const int8_t code : channel_codes(weights.codes, channel)) {
       sum += code;
       squares += int64_t{code} * code;

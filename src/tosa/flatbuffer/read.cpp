@@ -2,6 +2,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "ir/limits.h"
 #include "support/text.h"
 #include "tosa/flatbuffer.h"
 #include "tosa/flatbuffer/attribute_table.h"
@@ -50,7 +51,7 @@ struct Scope {
 
 class Reader {
  public:
-  explicit Reader(const Bytes& file) : file_(file), budget_(64 * file.size() + (size_t{1} << 26)) {}
+  explicit Reader(const Bytes& file) : file_(file), budget_(file.size()) {}
 
   Graph read(const wire::Graph& stored) {
     // An operator names a region, or in early files a block.
@@ -67,12 +68,6 @@ class Reader {
   }
 
  private:
-  /// Many tables can share one list, and many operators one region, so a small file could ask for any amount.
-  void spend(size_t bytes) {
-    require(bytes <= budget_, "it repeats its parts far too often");
-    budget_ -= bytes;
-  }
-
   Bytes bytes_of(const flatbuffers::Vector<uint8_t>* data) const {
     return data != nullptr ? file_.slice(position_of(data->data()), data->size()) : Bytes();
   }
@@ -89,7 +84,7 @@ class Reader {
     if (stored.is_unranked()) unsupported("it has no rank; run MLIR's tosa-infer-shapes pass on the graph first");
     TensorInfo tensor{static_cast<Element>(stored.element()), {}};
     for_each(stored.shape(), [&](int32_t extent) { tensor.shape.push_back(extent); });
-    spend(tensor.shape.size() * sizeof(int64_t));
+    budget_.spend(tensor.shape.size() * sizeof(int64_t));
     Bytes data = bytes_of(stored.data());
     if (stored.data_offset() > 1) {
       require(file_.contains(stored.data_offset(), stored.data_size()), "its data lies outside the file");
@@ -99,7 +94,7 @@ class Reader {
       require(std::ranges::all_of(tensor.shape, [](int64_t extent) { return extent >= 0; }),
               "it has data, but its shape is {}", kiln::to_string(tensor.shape));
       tensor.data = unpack(tensor.element, tensor.shape, data);
-      if (tensor.data->bytes().data() != data.data()) spend(tensor.data->bytes().size());
+      if (tensor.data->bytes().data() != data.data()) budget_.spend(tensor.data->bytes().size());
     }
     return tensor;
   }
@@ -129,7 +124,7 @@ class Reader {
                  TensorInfo tensor = read();
                  const std::string_view own_name = variable != nullptr ? text_of(variable->variable_name()) : "";
                  tensor.name = own_name.empty() ? name : own_name;
-                 spend(sizeof(TensorInfo) + name.size() + own_name.size());
+                 budget_.spend(sizeof(TensorInfo) + name.size() + own_name.size());
                  if (variable != nullptr) {
                    scope.variables.emplace(name, declare_variable(std::move(tensor)));
                  } else {
@@ -143,11 +138,11 @@ class Reader {
   TensorIds read_operands(Scope& scope, const Names* names, Opcode access, std::vector<Operator>& accesses) {
     TensorIds ids;
     for_each(names, [&](const flatbuffers::String* name) {
-      spend(sizeof(TensorId) + name->size());
+      budget_.spend(sizeof(TensorId) + name->size());
       const auto found = scope.variables.find(text_of(name));
       if (found == scope.variables.end()) return ids.push_back(scope.find(text_of(name)));
       const TensorInfo& variable = graph_.variables[found->second];
-      spend(sizeof(Operator) + variable.name.size() + variable.shape.size() * sizeof(int64_t));
+      budget_.spend(sizeof(Operator) + variable.name.size() + variable.shape.size() * sizeof(int64_t));
       ids.push_back(scope.add({variable.element, variable.shape, {}, name->str()}));
       Operator& op = accesses.emplace_back(Operator{access, {}, {}, {.name = variable.name}});
       (access == Opcode::variable_read ? op.outputs : op.inputs) = {ids.back()};
@@ -165,7 +160,7 @@ class Reader {
     const Element element = op.inputs.empty() ? Element::fp32 : block.tensors[op.inputs[0]].element;
     AttributeTable table = read_attribute_table(file_, position_of(stored.attributes()), op.opcode, element);
     op.attributes = std::move(table.attributes);
-    spend(op.attributes.name.size() + op.attributes.domain.size() + op.attributes.implementation.size());
+    budget_.spend(op.attributes.name.size() + op.attributes.domain.size() + op.attributes.implementation.size());
     for (const std::string& name : table.region_names) {
       op.regions.push_back(
           in_context([&] { return "in region " + quote(name); }, [&] { return read_block(name, depth + 1); }));
@@ -190,7 +185,7 @@ class Reader {
   }
 
   void read_operator(Scope& scope, const wire::Operator& stored, Opcode opcode, int64_t index, int depth) {
-    spend(sizeof(Operator));
+    budget_.spend(sizeof(Operator));
     if (opcode == Opcode::variable) return;
     std::vector<Operator> reads;
     std::vector<Operator> writes;
@@ -239,7 +234,7 @@ class Reader {
     const auto found = blocks_.find(name);
     require(found != blocks_.end(), "there is no region {}", quote(name));
     const wire::Block& stored = *found->second;
-    spend(sizeof(Scope));
+    budget_.spend(sizeof(Scope));
 
     Scope scope;
     for_each(stored.tensors(), [&](const wire::Tensor* tensor) {
@@ -252,10 +247,11 @@ class Reader {
     });
     Block& block = scope.block;
     for_each(stored.inputs(), [&](const flatbuffers::String* input) {
-      spend(sizeof(TensorId) + input->size());
+      budget_.spend(sizeof(TensorId) + input->size());
       block.inputs.push_back(scope.find(text_of(input)));
     });
     int64_t index = 0;
+    check_source_nodes(stored.operators() != nullptr ? stored.operators()->size() : 0);
     for_each(stored.operators(), [&](const wire::Operator* op) {
       const bool is_known = op->opcode() <= static_cast<uint32_t>(Opcode::const_shape);
       const Opcode opcode = is_known ? static_cast<Opcode>(op->opcode()) : Opcode::stand_in;
@@ -270,7 +266,7 @@ class Reader {
   }
 
   const Bytes& file_;
-  size_t budget_;
+  CopyBudget budget_;
   Graph graph_;
   std::map<std::string_view, const wire::Block*> blocks_;
   std::map<std::string, size_t> variables_;
