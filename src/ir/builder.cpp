@@ -13,6 +13,10 @@ Values Builder::emit_all(Op op, Values inputs, Attributes attributes, std::vecto
     reconcile(op, inputs, attributes);
   // A constant takes no time, so no layer is charged for it.
   Provenance provenance = op == Op::constant ? Provenance{} : provenance_;
+  // Folding a long chain into one node, link by link, would otherwise copy ever longer lists.
+  constexpr ptrdiff_t kKeptAtEachEnd = 64;
+  if (op != Op::offload && std::ssize(provenance) > 2 * kKeptAtEachEnd)
+    provenance.erase(provenance.begin() + kKeptAtEachEnd, provenance.end() - kKeptAtEachEnd);
   return graph_.add_node({op, std::move(inputs), std::move(attributes), std::move(regions), std::move(provenance)})
       .outputs;
 }
