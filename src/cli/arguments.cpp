@@ -1,9 +1,32 @@
 #include "cli/arguments.h"
 
+#include <algorithm>
+
 #include "io/shape_text.h"
 #include "support/text.h"
 
 namespace kiln::cli {
+
+std::vector<std::string> tidy_words(const std::vector<std::string>& words) {
+  std::vector<std::string> tidy;
+  bool in_shape = false;
+  for (const std::string& word : words) {
+    const auto opens = [](const std::string& text) {
+      return std::ranges::count(text, '[') > std::ranges::count(text, ']');
+    };
+    if (in_shape && opens(tidy.back()) && (!word.starts_with('-') || word.starts_with("-1"))) {
+      tidy.back() += " " + word;
+      continue;
+    }
+    in_shape = word.starts_with("--shape=") || (!tidy.empty() && tidy.back() == "--shape");
+    tidy.push_back(word);
+  }
+  if (!tidy.empty() && tidy[0] == "help") {
+    tidy.erase(tidy.begin());
+    tidy.emplace_back("--help");
+  }
+  return tidy;
+}
 
 std::pair<std::string, Shape> parse_shape(std::string_view text) {
   const size_t equals = text.rfind('=');

@@ -50,6 +50,9 @@ struct Arguments {
   double job_timeout = 600;      ///< In seconds.
 };
 
+/// Turns `help VERB` into `VERB --help`, and joins again a shape such as [1, 3] that the shell has split at its spaces.
+std::vector<std::string> tidy_words(const std::vector<std::string>& words);
+
 /// Reads "NAME=1x3x224x224". Commas and brackets will do too, and the name may be left out. An open axis is `?`, and
 /// between commas an axis may be a name.
 std::pair<std::string, Shape> parse_shape(std::string_view text);

@@ -1,10 +1,15 @@
 // The verbs and their flags. This is the only file that includes CLI11, which is slow to compile.
 #include <kiln.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 
+#include "cli/colour.h"
 #include "cli/commands.h"
+#include "cli/completion.h"
+#include "cli/help.h"
 #include "cli/terminal.h"
+#include "import/archive/archive.h"
 #include "io/constant.h"
 #include "support/leftovers.h"
 #include "support/text.h"
@@ -20,8 +25,7 @@ class CommandLine {
   CommandLine() {
     app_.set_version_flag("--version", std::string("kiln ") + KILN_VERSION);
     app_.require_subcommand(0, 1);
-    app_.footer("Exit status: 0 done, 1 the answer is no (check, verify), 2 bad usage or bad input.");
-    add_verb("inspect", inspect, "Show inputs, outputs, operators, work and memory", true, "model.tflite");
+    add_verb("inspect", inspect, "Show inputs, outputs, operators, work and memory", true);
     add_check_verb();
     add_compile_verb();
     add_run_verb();
@@ -31,20 +35,48 @@ class CommandLine {
     add_targets_verb();
     add_cache_verb();
     add_serve_verb();
+    add_completion_verb();
   }
 
   int main(int argc, const char* const* argv) {
     try {
-      app_.parse(argc, argv);
-    } catch (const CLI::ParseError& error) {
-      if (error.get_exit_code() == 0) return app_.exit(error);
-      const std::string verb = app_.get_subcommands().empty() ? "" : app_.get_subcommands()[0]->get_name() + " ";
-      fail("{}; see `kiln {}--help`", error.what(), verb);
-    }
-    if (app_.get_subcommands().empty()) {
-      std::cerr << app_.help();
+      const std::optional<ExitStatus> status = parse(tidy_words({argv + std::min(argc, 1), argv + argc}));
+      return status ? *status : run_verb();
+    } catch (const Error& error) {
+      tell(Severity::error, error.what());
       return kBadInput;
     }
+  }
+
+ private:
+  using Command = std::function<ExitStatus(const Arguments&)>;
+
+  /// Gives a status if there is no verb to run.
+  std::optional<ExitStatus> parse(std::vector<std::string> words) {
+    std::ranges::reverse(words);
+    try {
+      app_.parse(words);
+    } catch (const CLI::CallForHelp&) {
+      const bool coloured = shows_colour(STDOUT_FILENO);
+      const std::optional<Verb> verb = chosen_verb();
+      print(verb ? format_help(*verb, coloured) : format_overview(syntax(), coloured));
+      return kDone;
+    } catch (const CLI::CallForVersion& version) {
+      print(version.what() + std::string("\n"));
+      return kDone;
+    } catch (const CLI::ParseError& error) {
+      const std::optional<Verb> verb = chosen_verb();
+      const std::vector<std::string> extras = app_.remaining(/*recurse=*/true);
+      std::string hint = extras.empty() ? "" : hint_for(extras[0], verb ? &*verb : nullptr, syntax());
+      if (hint.empty() && verb && error.get_name() == "RequiredError") hint = "usage: " + usage_of(*verb);
+      fail("{}; see `kiln {}--help`{}", error.what(), verb ? verb->name + " " : "", hint.empty() ? "" : "\n  " + hint);
+    }
+    if (!app_.get_subcommands().empty()) return std::nullopt;
+    std::cerr << format_overview(syntax(), shows_colour(STDERR_FILENO));
+    return kBadInput;
+  }
+
+  ExitStatus run_verb() {
     const CLI::App* verb = app_.get_subcommands()[0];
     for (const CLI::Option* option : verb->get_options()) {
       if (option->get_group() == kCompileGroup && option->count() > 0)
@@ -53,17 +85,50 @@ class CommandLine {
     }
     read_compile_lists();
     arguments_.device = tosa::parse_device(join(profiles_, ","), join(extensions_, ","), level_);
+    const Path model = archive::locate(arguments_.model).file;
     std::error_code absent;
-    require(!std::filesystem::equivalent(arguments_.model, arguments_.html, absent),
+    require(!std::filesystem::equivalent(model, arguments_.html, absent),
             "{}: the page would replace the model; give --html another name", arguments_.html);
-    require(!std::filesystem::equivalent(arguments_.model, arguments_.output, absent),
+    require(!std::filesystem::equivalent(model, arguments_.output, absent),
             "{}: the output would replace the model; give -o another name", arguments_.output);
     const std::shared_ptr<void> wipes_progress(nullptr, [](void* /*nothing*/) { show_progress(""); });
     return commands_.at(verb)(arguments_);
   }
 
- private:
-  using Command = ExitStatus (*)(const Arguments&);
+  Verb describe(const CLI::App& app) const {
+    Verb verb{app.get_name(), app.get_description(), {}, {}};
+    for (const CLI::Option* option : app.get_options()) {
+      Parameter parameter{
+          .help = option->get_description(), .group = option->get_group(), .is_required = option->get_required()};
+      for (const std::string& name : option->get_snames()) parameter.flags.push_back("-" + name);
+      for (const std::string& name : option->get_lnames()) parameter.flags.push_back("--" + name);
+      if (option->get_items_expected() > 0) parameter.value = option->get_type_name();
+      if (choices_.contains(option)) parameter.choices = choices_.at(option);
+      (parameter.flags.empty() ? verb.operands : verb.options).push_back(std::move(parameter));
+    }
+    return verb;
+  }
+
+  Syntax syntax() const {
+    Syntax verbs;
+    for (const CLI::App* verb : app_.get_subcommands({})) verbs.push_back(describe(*verb));
+    return verbs;
+  }
+
+  std::optional<Verb> chosen_verb() const {
+    if (app_.get_subcommands().empty()) return std::nullopt;
+    return describe(*app_.get_subcommands()[0]);
+  }
+
+  /// Values for shells to complete. Others may be valid too, and the code that takes them checks them.
+  CLI::Option* offer(CLI::Option* option, std::vector<std::string> choices) {
+    choices_[option] = std::move(choices);
+    return option;
+  }
+
+  CLI::Option* allow_only(CLI::Option* option, const std::vector<std::string>& choices) {
+    return offer(option->check(CLI::IsMember(choices).description(""))->type_name(join(choices, "|")), choices);
+  }
 
   void read_compile_lists() {
     CompileOptions& compile = arguments_.compile;
@@ -99,26 +164,36 @@ class CommandLine {
 
   void add_common_options(CLI::App& verb) {
     verb.add_flag("--json", arguments_.json, "Print JSON");
-    verb.add_option(
-            "--on", arguments_.on,
-            "Where it runs, and so the default target: local (default), qemu, qemu:CPU or ssh://[USER@]HOST[:PORT]")
-        ->type_name("PLACE");
+    offer(
+        verb.add_option(
+                "--on", arguments_.on,
+                "Where it runs, and so the default target: local (default), qemu, qemu:CPU or ssh://[USER@]HOST[:PORT]")
+            ->type_name("PLACE"),
+        {"local", "qemu"});
   }
 
-  CLI::App& add_verb(const std::string& name, Command command, const std::string& help, bool takes_library,
-                     const std::string& example) {
+  CLI::App& add_plain_verb(const std::string& name, Command command, const std::string& help) {
     CLI::App& verb = *app_.add_subcommand(name, help);
-    commands_[&verb] = command;
-    verb.footer(fmt::format("Example: kiln {} {}", name, example));
-    verb.add_option("model", arguments_.model,
-                    std::string("A .tflite, .onnx or .tosa file, a GraphDef, a SavedModel's folder or zoo:NAME") +
-                        (takes_library ? ", or a compiled .so" : ""))
+    verb.set_help_flag("-h,--help", "Print this help");
+    commands_[&verb] = std::move(command);
+    return verb;
+  }
+
+  /// One that takes a model, and the flags that say how to compile it.
+  CLI::App& add_verb(const std::string& name, Command command, const std::string& help, bool takes_library) {
+    CLI::App& verb = add_plain_verb(name, std::move(command), help);
+    verb.add_option(
+            "model", arguments_.model,
+            std::string("A .tflite, .onnx or .tosa file, a GraphDef, a SavedModel's folder, a .zip or .tgz that "
+                        "holds one of them, ARCHIVE/MEMBER or zoo:NAME") +
+                (takes_library ? "; or a compiled .so" : ""))
         ->required()
-        ->type_name("FILE");
+        ->type_name("MODEL");
     add_common_options(verb);
 
     CompileOptions& compile = arguments_.compile;
-    const std::string passes = join(optional_passes(), ", ", [](const OptionalPass& pass) { return pass.name; });
+    std::vector<std::string> passes;
+    for (const OptionalPass& pass : optional_passes()) passes.emplace_back(pass.name);
     for (CLI::Option* option : {
              verb.add_option("--target", compile.target,
                              "host (default), or a CPU or board from `kiln targets`; then +feature or -feature. Commas "
@@ -132,13 +207,15 @@ class CommandLine {
              add_list(verb, "--state", states_, "INPUT=OUTPUT",
                       "Keep an output in the library as an input's next value"),
              verb.add_option("--batch", compile.batch, "A zoo network's batch size (default 1)")->type_name("N"),
-             verb.add_option("--dtype", compile.dtype, "A zoo network's type: float32 (default), float16 or int8")
-                 ->type_name("TYPE"),
-             verb.add_option("--executor", compile.executor, "Force one (default: static where the model allows)")
-                 ->check(CLI::IsMember({"static", "dynamic"})),
-             add_list(verb, "--inputs", compile.selection.inputs, "NAME,...", "Start from these tensors")
+             offer(verb.add_option("--dtype", compile.dtype, "A zoo network's type: float32 (default), float16 or int8")
+                       ->type_name("TYPE"),
+                   {"float32", "float16", "int8"}),
+             allow_only(
+                 verb.add_option("--executor", compile.executor, "Force one (default: static where the model allows)"),
+                 {"static", "dynamic"}),
+             add_list(verb, "--inputs", compile.selection.inputs, "NAME,...", "Cut the graph: start from these tensors")
                  ->delimiter(','),
-             add_list(verb, "--outputs", compile.selection.outputs, "NAME,...", "Stop at these tensors")
+             add_list(verb, "--outputs", compile.selection.outputs, "NAME,...", "Cut the graph: stop at these tensors")
                  ->delimiter(','),
              verb.add_option("--signature", compile.selection.signature,
                              "Compile this signature, or run it from a library")
@@ -146,14 +223,22 @@ class CommandLine {
              add_list(verb, "--custom-op", custom_ops_, "NAME=[FILE:]FUNCTION",
                       "Compute a custom operator with your C function, from a .o, .a or .so"),
              verb.add_flag("--strict", compile.strict, "Allow no more rounding than that of sums in another order"),
-             verb.add_option("--precision", compile.precision,
-                             "bfloat16 rounds the factors of float32 products, and float16 their sums too, where the "
-                             "CPU is faster so")
-                 ->type_name("TYPE"),
-             verb.add_option("--offload", compile.offload, "acl runs what it can in Arm's Compute Library")
-                 ->type_name("BACKEND"),
-             verb.add_option("-O,--opt-level", compile.opt_level, "0 to 3 (default)")->type_name("LEVEL"),
-             add_list(verb, "--disable-pass", compile.disabled_passes, "PASS,...", "Any of " + passes)->delimiter(','),
+             offer(verb.add_option(
+                           "--precision", compile.precision,
+                           "bfloat16 rounds the factors of float32 products, and float16 their sums too, where the "
+                           "CPU is faster so")
+                       ->type_name("TYPE"),
+                   {"float32", "bfloat16", "float16"}),
+             offer(verb.add_option("--offload", compile.offload, "acl runs what it can in Arm's Compute Library")
+                       ->type_name("BACKEND"),
+                   {"acl"}),
+             offer(verb.add_option("-O,--opt-level", compile.opt_level, "How much to optimise: 0 to 3 (default)")
+                       ->type_name("LEVEL"),
+                   {"0", "1", "2", "3"}),
+             offer(add_list(verb, "--disable-pass", compile.disabled_passes, "PASS,...",
+                            "Leave out any of " + join(passes, ", "))
+                       ->delimiter(','),
+                   passes),
              add_list(verb, "--records", compile.records, "FILE",
                       name == "tune" ? "Add to these tuning records (default: the model's name with .records.jsonl)"
                                      : "Follow the tuning records that `kiln tune` wrote"),
@@ -188,21 +273,26 @@ class CommandLine {
   }
 
   void add_device_options(CLI::App& verb) {
+    std::vector<std::string> extensions = {"none", "all"};
+    for (const tosa::Extension extension : tosa::all_extensions()) extensions.emplace_back(name_of(extension));
     for (CLI::Option* option : {
-             add_list(verb, "--tosa-profile", profiles_, "NAME,...", "The device's: PRO-INT, PRO-FP or both (default)"),
-             add_list(verb, "--tosa-extensions", extensions_, "NAME,...",
-                      "The device's, such as EXT-INT16; or none, or all (default)")
-                 ->transform([](const std::string& list) { return list.empty() ? "none" : list; }),
-             verb.add_option("--tosa-level", level_, "The device's: 8K (default) or none")->type_name("LEVEL"),
+             offer(add_list(verb, "--tosa-profile", profiles_, "NAME,...",
+                            "The device's: PRO-INT, PRO-FP or both (default)"),
+                   {"PRO-INT", "PRO-FP"}),
+             offer(add_list(verb, "--tosa-extensions", extensions_, "NAME,...",
+                            "The device's, such as EXT-INT16; or none, or all (default)")
+                       ->transform([](const std::string& list) { return list.empty() ? "none" : list; }),
+                   extensions),
+             offer(verb.add_option("--tosa-level", level_, "The device's: 8K (default) or none")->type_name("LEVEL"),
+                   {"8K", "none"}),
          }) {
       option->group(kTosaGroup);
     }
   }
 
   void add_check_verb() {
-    CLI::App& verb =
-        add_verb("check", check, "Say whether a model compiles and whether it is TOSA, and list all that stops it",
-                 false, "model.tflite --tosa-profile PRO-INT --html report.html");
+    CLI::App& verb = add_verb("check", check,
+                              "Say whether a model compiles and whether it is TOSA, and list all that stops it", false);
     verb.add_option("--html", arguments_.html, "Also write the report as a page that draws the graph")
         ->type_name("FILE");
     verb.add_flag("--tosa", arguments_.asks_tosa,
@@ -212,24 +302,25 @@ class CommandLine {
   }
 
   void add_compile_verb() {
-    CLI::App& verb = add_verb("compile", compile, "Make a native library and its C header", false,
-                              "model.tflite -o model.so --target x86-64-v3");
+    CLI::App& verb = add_verb("compile", compile, "Make a native library and its C header", false);
     verb.add_option("-o,--output", arguments_.output, "A .so, .a or .o (default: the model's name with .so)")
         ->type_name("FILE");
     verb.add_option("--prefix", arguments_.prefix, "How the C names start (default: the library's name)")
         ->type_name("NAME");
-    verb.add_option("--emit", arguments_.emit,
-                    "Write this instead, to standard output unless -o is given. For tosa, -o names a .tosa or .mlir")
-        ->check(CLI::IsMember({"ir", "plan", "llvm", "asm", "tosa"}));
+    allow_only(verb.add_option(
+                   "--emit", arguments_.emit,
+                   "Write this instead, to standard output unless -o is given. For tosa, -o names a .tosa or .mlir"),
+               {"ir", "plan", "llvm", "asm", "tosa"});
     add_device_options(verb);
   }
 
   void add_run_verb() {
-    CLI::App& verb = add_verb("run", run, "Run a model on arrays or a picture", true,
-                              "model.tflite --input photo.jpg --labels labels.txt");
+    CLI::App& verb = add_verb("run", run, "Run a model on arrays or a picture", true);
     add_running_options(verb);
-    verb.add_option("-o,--output", arguments_.output, "Write the outputs to this .npz file")->type_name("FILE");
-    verb.add_option("--labels", arguments_.labels, "The classes' names, one a line")->type_name("FILE");
+    verb.add_option("-o,--output", arguments_.output, "Write the outputs to this .npz file, or the only one to a .npy")
+        ->type_name("FILE");
+    verb.add_option("--labels", arguments_.labels, "The classes' names: one a line, numbered or not; CSV; or JSON")
+        ->type_name("FILE");
     verb.add_option("--threshold", arguments_.threshold, "The lowest score of a box to show (default 0.5)")
         ->type_name("SCORE");
     verb.add_option("--draw", arguments_.draw, "Draw a detector's boxes onto the picture, into this PNG")
@@ -240,67 +331,73 @@ class CommandLine {
   }
 
   void add_bench_verb() {
-    CLI::App& verb = add_verb("bench", bench, "Measure start-up, latency and memory", true, "model.tflite --profile");
+    CLI::App& verb = add_verb("bench", bench, "Measure start-up, latency and memory", true);
     add_running_options(verb);
-    verb.add_option("models", arguments_.further_models, "Further models, for one table of all")->type_name("FILE");
+    verb.add_option("models", arguments_.further_models, "Further models, for one table of all")->type_name("MODEL...");
     CLI::Option* profile = verb.add_flag("--profile", arguments_.profile, "Also time each layer");
     verb.add_flag("--csv", arguments_.csv, "Print the table as CSV")->excludes("--json")->excludes(profile);
     verb.add_option("--runs", arguments_.runs, "Run this many times")
         ->check(CLI::Range(1, INT_MAX).description(""))
         ->type_name("N");
     verb.add_option("--seconds", arguments_.seconds, "Or else run for this long (default 1)")
-        ->check(CLI::Range(0.0, 86400.0).description(""));
+        ->check(CLI::Range(0.0, 86400.0).description(""))
+        ->type_name("SECONDS");
   }
 
   void add_verify_verb() {
-    CLI::App& verb = add_verb("verify", verify, "Compare compiled code with the reference, layer by layer", false,
-                              "model.tflite --input in.npz --expect out.npz");
+    CLI::App& verb = add_verb("verify", verify, "Compare compiled code with the reference, layer by layer", false);
     add_running_options(verb);
     verb.add_option("--expect", arguments_.expect, "Compare with these arrays instead of the interpreter")
         ->type_name("FILE");
     verb.add_option("--tolerance", arguments_.tolerance,
                     "For floats, as a share of the largest magnitude (default 1e-4; more with 16-bit floats)")
-        ->check(CLI::Range(0.0, 1e9).description(""));
+        ->check(CLI::Range(0.0, 1e9).description(""))
+        ->type_name("SHARE");
     verb.add_option("--seed", arguments_.seed, "For the inputs that are made up")->type_name("N");
   }
 
   void add_tune_verb() {
-    CLI::App& verb = add_verb("tune", tune, "Measure other algorithms and tiles, and record those that are faster",
-                              false, "model.tflite --budget 2m --records model.records.jsonl");
+    CLI::App& verb =
+        add_verb("tune", tune, "Measure other algorithms and tiles, and record those that are faster", false);
     add_running_options(verb);
     verb.add_option("--budget", arguments_.budget, "For how long: 90s, 2m (default), 1h")->type_name("TIME");
   }
 
   void add_cache_verb() {
-    CLI::App& verb = *app_.add_subcommand("cache", "Show or empty the cache of kernels and libraries");
-    commands_[&verb] = cache;
-    verb.footer("KILN_CACHE_DIR moves the cache, and KILN_CACHE_SIZE limits it. Example: kiln cache info");
-    verb.add_option("action", arguments_.cache_action)->required()->check(CLI::IsMember({"info", "clear"}));
+    CLI::App& verb = add_plain_verb("cache", cache, "Show or empty the cache of kernels and libraries");
+    allow_only(verb.add_option("action", arguments_.cache_action, "Show it, or empty it")->required(),
+               {"info", "clear"});
     verb.add_flag("--json", arguments_.json, "Print JSON");
   }
 
   void add_targets_verb() {
-    CLI::App& verb = *app_.add_subcommand("targets", "Show the CPU as detected, and the known CPUs and boards");
-    commands_[&verb] = targets;
-    verb.footer("Example: kiln targets --on ssh://pi@raspberrypi");
+    CLI::App& verb = add_plain_verb("targets", targets, "Show the CPU as detected, and the known CPUs and boards");
     add_common_options(verb);
   }
 
   void add_serve_verb() {
-    CLI::App& verb = *app_.add_subcommand("serve", "Compile kernels and models for a client that sends JSON jobs");
-    commands_[&verb] = serve;
-    verb.footer("Example: kiln serve 3 4");
+    CLI::App& verb = add_plain_verb("serve", serve, "Compile kernels and models for a client that sends JSON jobs");
     verb.add_option("descriptors", arguments_.descriptors,
                     "Inherited descriptors for requests and replies (default: standard input and output)")
         ->expected(2)
-        ->type_name("FD");
+        ->type_name("FD FD");
     verb.add_option("--job-timeout", arguments_.job_timeout, "Fail a job that runs for longer (default 600)")
         ->check(CLI::Range(0.001, 1e7).description(""))
         ->type_name("SECONDS");
     add_cache_flag(verb);
   }
 
-  CLI::App app_{"Tensorkiln compiles a trained model into one small native library.", "kiln"};
+  void add_completion_verb() {
+    const auto print_script = [this](const Arguments& /*arguments*/) {
+      print(completion_script(shell_, syntax()));
+      return kDone;
+    };
+    CLI::App& verb =
+        add_plain_verb("completion", print_script, "Print a script with which a shell completes this command");
+    allow_only(verb.add_option("shell", shell_, "The shell that will read it")->required(), {"bash", "zsh", "fish"});
+  }
+
+  CLI::App app_{"", "kiln"};
   Arguments arguments_;
   std::vector<std::string> shapes_;
   std::vector<std::string> dims_;
@@ -310,6 +407,8 @@ class CommandLine {
   std::vector<std::string> profiles_;
   std::vector<std::string> extensions_;
   std::string level_;
+  std::string shell_;
+  std::map<const CLI::Option*, std::vector<std::string>> choices_;
   std::map<const CLI::App*, Command> commands_;
 };
 

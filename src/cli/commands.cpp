@@ -22,6 +22,11 @@
 namespace kiln::cli {
 namespace {
 
+ModelFile read_model(const Arguments& arguments, const std::string& location) {
+  show_stage(arguments, "reading");
+  return ModelFile::read(location);
+}
+
 /// A verb that runs a library may also choose one of its signatures.
 bool is_library(const Arguments& arguments, const ModelFile& file, bool runs) {
   if (!is_elf(file.content)) return false;
@@ -88,19 +93,20 @@ void emit_tosa(const Arguments& arguments, Compilation& compilation) {
       export_tosa(compilation, arguments.device, prints ? TosaFormat::mlir : tosa_format_of(arguments.output));
   prints ? print(exported.content.text()) : write_file(arguments.output, exported.content.text());
   for (const std::string& warning : format_tosa_warnings(exported.tosa))
-    fmt::print(stderr, "kiln: warning: {}: {}\n", compilation.name(), warning);
+    tell(Severity::warning, compilation.name() + ": " + warning);
   if (prints) return;
   print(arguments, {{"file", arguments.output}, {"bytes", exported.content.size()}, {"tosa", exported.tosa}},
         format_export);
 }
 
-Json measure(const Arguments& arguments, const ModelFile& file, Place& place) {
+Json measure(const Arguments& arguments, const ModelFile& file, Place& place, const std::string& stage) {
   BenchOptions options{arguments.threads, arguments.runs, arguments.seconds, arguments.profile};
   const auto make_inputs = [&](const LoadedModel& model, int entry) {
     return gather_inputs(file, model, entry, arguments, Missing::made_up).tensors;
   };
   if (is_library(arguments, file, /*runs=*/true)) {
     options.signature = arguments.compile.selection.signature;
+    show_stage(arguments, stage);
     return benchmark(place, file.name, file.name, options, make_inputs);
   }
   const TemporaryDirectory folder;
@@ -110,6 +116,7 @@ Json measure(const Arguments& arguments, const ModelFile& file, Place& place) {
   const Stopwatch stopwatch;
   compilation.library().save(folder / "model.so");
   const double seconds = stopwatch.seconds();
+  show_stage(arguments, stage);
   Json report = benchmark(place, folder / "model.so", file.name, options, make_inputs);
   report["compile_ms"] = 1e3 * seconds;
   return report;
@@ -118,7 +125,7 @@ Json measure(const Arguments& arguments, const ModelFile& file, Place& place) {
 }  // namespace
 
 ExitStatus inspect(const Arguments& arguments) {
-  const ModelFile file = ModelFile::read(arguments.model);
+  const ModelFile file = read_model(arguments, arguments.model);
   std::string summary;
   if (is_library(arguments, file, /*runs=*/false)) {
     summary = in_context([&] { return file.name; }, [&] { return read_summary(file.content); });
@@ -133,17 +140,17 @@ ExitStatus inspect(const Arguments& arguments) {
 
 ExitStatus check(const Arguments& arguments) {
   Place place(arguments.on);
-  Compilation compilation = start(arguments, ModelFile::read(arguments.model), place);
+  Compilation compilation = start(arguments, read_model(arguments, arguments.model), place);
   const Json report = check_model(compilation, arguments.device);
   if (!arguments.html.empty()) write_file(arguments.html, format_page(report));
-  print(arguments, report, format_check);
+  print_answer(arguments, report, format_check, report["compiles"]);
   return (arguments.asks_tosa ? report["tosa"]["compatible"] : report["compiles"]) ? kDone : kAnswerIsNo;
 }
 
 ExitStatus compile(const Arguments& arguments) {
   const Stopwatch stopwatch;
   Place place(arguments.on);
-  Compilation compilation = start(arguments, ModelFile::read(arguments.model), place);
+  Compilation compilation = start(arguments, read_model(arguments, arguments.model), place);
   if (arguments.emit == "tosa") {
     emit_tosa(arguments, compilation);
     return kDone;
@@ -177,7 +184,7 @@ ExitStatus compile(const Arguments& arguments) {
 }
 
 ExitStatus run(const Arguments& arguments) {
-  const ModelFile file = ModelFile::read(arguments.model);
+  const ModelFile file = read_model(arguments, arguments.model);
   const bool compiled = is_library(arguments, file, /*runs=*/true);
   Place place(arguments.on);
   const std::shared_ptr<const LoadedModel> model =
@@ -185,6 +192,7 @@ ExitStatus run(const Arguments& arguments) {
   const int entry = compiled ? model->find_entry(arguments.compile.selection.signature) : 0;
   const auto [inputs, picture] = gather_inputs(file, *model, entry, arguments, Missing::refused);
   require(arguments.draw.empty() || picture, "--draw needs a picture, and no input is one");
+  show_stage(arguments, "running");
   const std::vector<Tensor> outputs = Instance(model, with_threads(arguments.threads)).run(inputs, entry);
   const Json results = describe_results(file, model->outputs(entry), outputs, arguments);
   if (!arguments.draw.empty()) write_file(arguments.draw, draw_results(results, *picture));
@@ -195,11 +203,14 @@ ExitStatus run(const Arguments& arguments) {
 
 ExitStatus bench(const Arguments& arguments) {
   // A misspelt last name should not cost the time of all before it.
-  std::vector<ModelFile> files = {ModelFile::read(arguments.model)};
-  for (const std::string& model : arguments.further_models) files.push_back(ModelFile::read(model));
+  std::vector<ModelFile> files = {read_model(arguments, arguments.model)};
+  for (const std::string& model : arguments.further_models) files.push_back(read_model(arguments, model));
   Json reports = Json::array();
   Place place(arguments.on);
-  for (const ModelFile& file : files) reports.push_back(measure(arguments, file, place));
+  for (const ModelFile& file : files) {
+    const std::string stage = fmt::format("measuring: model {} of {}", reports.size() + 1, files.size());
+    reports.push_back(measure(arguments, file, place, files.size() > 1 ? stage : "measuring"));
+  }
   if (arguments.csv) {
     print(format_benchmarks_as_csv(reports));
   } else if (files.size() > 1) {
@@ -211,7 +222,7 @@ ExitStatus bench(const Arguments& arguments) {
 }
 
 ExitStatus verify(const Arguments& arguments) {
-  const ModelFile file = ModelFile::read(arguments.model);
+  const ModelFile file = read_model(arguments, arguments.model);
   Place place(arguments.on);
   Compilation compilation = start(arguments, file, place);
   const std::shared_ptr<const LoadedModel> model = compilation.library().load(place);
@@ -219,14 +230,15 @@ ExitStatus verify(const Arguments& arguments) {
   if (!arguments.expect.empty()) options.expected = read_expected(*model, arguments.expect);
   // Expected outputs mean nothing without the inputs that they came from.
   const Missing missing = arguments.expect.empty() ? Missing::made_up : Missing::refused;
+  show_stage(arguments, "verifying");
   const Json report =
       verify_model(compilation, model, gather_inputs(file, *model, 0, arguments, missing).tensors, options);
-  print(arguments, report, format_verification);
+  print_answer(arguments, report, format_verification, report["matches"]);
   return report["matches"] ? kDone : kAnswerIsNo;
 }
 
 ExitStatus tune(const Arguments& arguments) {
-  const ModelFile file = ModelFile::read(arguments.model);
+  const ModelFile file = read_model(arguments, arguments.model);
   Place place(arguments.on);
   CompileOptions compiling = options_for(arguments, place);
   const std::vector<std::string> records = std::exchange(compiling.records, {});
@@ -242,7 +254,6 @@ ExitStatus tune(const Arguments& arguments) {
   };
   Compilation compilation(file, std::move(compiling));
   const Json report = tune::tune_model(compilation, place, options);
-  show_progress("");
   print(arguments, report, tune::format_tuning);
   return kDone;
 }

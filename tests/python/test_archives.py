@@ -140,7 +140,7 @@ def test_the_command_reads_labels_and_inputs_from_an_archive_too():
     assert kiln("run", "net.tar.gz", "-i", "net.tar.gz/x.npy", "--labels", "net.tar.gz/labels.txt") == loose
     assert "net.tar.gz: the archive has no file 'y.npy'" in kiln("run", "m.tflite", "-i", "net.tar.gz/y.npy", status=2)
     assert kiln("compile", "net.tar.gz").startswith("net.so ")
-    for model in ("net.tar.gz",):
+    for model in ("net.tar.gz", "net.tar.gz/model.tflite"):
         assert "would replace the model" in kiln("compile", model, "--emit", "ir", "-o", "net.tar.gz", status=2)
 
 
