@@ -26,11 +26,7 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  try {
-    chosen_reader()->read(kiln::Bytes::copy_of(data, size));
-  } catch (const kiln::Error& error) {
-    if (std::string_view(error.what()).find("please report it") != std::string_view::npos) throw;
-  }
+  kiln::fuzz::attempt([&] { chosen_reader()->read(kiln::Bytes::copy_of(data, size)); });
   return 0;
 }
 

@@ -5,6 +5,7 @@
 #include "codegen/resolve_target.h"
 #include "driver/pipeline.h"
 #include "driver/records.h"
+#include "import/archive/gzip.h"
 #include "import/jobs/import.h"
 #include "import/jobs/members.h"
 #include "import/jobs/read.h"
@@ -14,10 +15,16 @@
 #include "import/tensorflow/sorted_table.h"
 #include "import/tflite/import.h"
 #include "import/tflite/listing.h"
+#include "io/labels.h"
 #include "io/metadata.h"
 #include "io/npy.h"
+#include "io/orientation.h"
+#include "io/pnm.h"
+#include "io/shape_text.h"
+#include "ir/limits.h"
 #include "ir/text.h"
 #include "report/check.h"
+#include "report/declarations.h"
 #include "serve/handlers.h"
 #include "support/parse_json.h"
 #include "tosa/flatbuffer.h"
@@ -33,14 +40,17 @@ void check(const Bytes& model) {
 
 void read_tflite(const Bytes& input) {
   if (!tflite::is_model(input)) return;
+  attempt([&] { describe_declarations({"model", input}); });
+  attempt([&] { tflite::list_as_mlir(input, /*elide_constants=*/true); });
+  attempt([&] { stated_scaling(input, "image"); });
+  attempt([&] { packed_labels(input, "scores"); });
   check(input);
-  tflite::list_as_mlir(input, /*elide_constants=*/true);
-  stated_scaling(input, "image");
-  packed_labels(input, "scores");
 }
 
 void read_onnx(const Bytes& input) {
-  if (onnx::is_model(input)) check(input);
+  if (!onnx::is_model(input)) return;
+  attempt([&] { describe_declarations({"model", input}); });
+  check(input);
 }
 
 void read_tensorflow(const Bytes& input) {
@@ -87,17 +97,13 @@ void read_checkpoint(const Bytes& input) {
   if (!tensorflow::is_sorted_table(index)) index = Bytes::copy_of(table_around(index.text()));
   const std::map<std::string, Bytes> entries = tensorflow::read_sorted_table(index);
 
+  const ConstantBudget budget;
   static const TemporaryDirectory folder;
   write_file(folder / "variables.index", index.text());
   write_file(folder / "variables.data-00000-of-00001", input.text().substr(mark + kMark.size()));
   tensorflow::Checkpoint checkpoint(folder / "variables");
   for (const auto& [key, entry] : entries) {
-    for (const char* part : {"", "4 6 1,2:-"}) {
-      try {
-        checkpoint.read(key, part).to_tensor();
-      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the other entries are still worth reading.
-      }
-    }
+    for (const char* part : {"", "4 6 1,2:-"}) attempt([&] { checkpoint.read(key, part).to_tensor(); });
   }
 }
 
@@ -106,6 +112,22 @@ void read_arrays(const Bytes& input) {
   if (!is_npy(input)) return;
   const Tensor tensor = decode_npy(input);
   if (decode_npy(Bytes::copy_of(encode_npy(tensor))) != tensor) internal_error("an array changes when it is saved");
+}
+
+/// All that comes with a model, but for the pictures that stb decodes.
+void read_companions(const Bytes& input) {
+  if (archive::is_gzip(input) || archive::is_archive(input)) {
+    ModelFile::from_memory("model", input);
+  } else if (is_pnm(input)) {
+    decode_pnm(input, 3);
+  } else if (is_picture(input)) {
+    upright({3, 2, std::vector<uint8_t>(18)}, input);
+  } else {
+    attempt([&] { shape_from_text(input.text()); });
+    const LabelFile labels = parse_labels(input.text());
+    labels.for_classifier(3);
+    labels.for_detector();
+  }
 }
 
 void read_target(const Bytes& input) {
@@ -159,6 +181,7 @@ constexpr Reader kReaders[] = {
     {"jobs", read_job, mutate_text},
     {"checkpoint", read_checkpoint},
     {"arrays", read_arrays},
+    {"companions", read_companions},
     {"target", read_target},
     {"records", read_tuning_records, mutate_text},
 };

@@ -4,6 +4,7 @@
 
 #include "mutators.h"
 #include "support/bytes.h"
+#include "support/error.h"
 
 namespace kiln::fuzz {
 
@@ -15,5 +16,15 @@ struct Reader {
 };
 
 std::span<const Reader> readers();
+
+/// Lets only a finding escape.
+template <class Body>
+void attempt(const Body& body) {
+  try {
+    body();
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).find("please report it") != std::string_view::npos) throw;
+  }
+}
 
 }  // namespace kiln::fuzz

@@ -2,15 +2,19 @@
 
 import hashlib
 import io
+import itertools
 import json
 import os
 import subprocess
 import sys
+import tarfile
 import tempfile
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import ExifTags, Image
 
 import tensorkiln as tk
 from tensorkiln import _compile
@@ -99,6 +103,35 @@ def write_arrays(seeds):
             save(seeds, "arrays", stream.getvalue())
 
 
+def write_companions(seeds):
+    members = {
+        "zoo/m.tflite": b"\0\0\0\0TFL3",
+        "zoo/saved_model.pb": b"\x08\x01\x12",
+        "long" * 30 + "/labels.txt": b"a",
+    }
+    for form, mode in itertools.product((tarfile.GNU_FORMAT, tarfile.PAX_FORMAT), ("w", "w:gz")):
+        with tarfile.open(fileobj=(stream := io.BytesIO()), mode=mode, format=form) as archive:
+            for name, content in members.items():
+                member = tarfile.TarInfo(name)
+                member.size = len(content)
+                archive.addfile(member, io.BytesIO(content))
+        save(seeds, "companions", stream.getvalue())
+    for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        with zipfile.ZipFile(stream := io.BytesIO(), "w", method) as archive:
+            for name, content in members.items():
+                archive.writestr(name, content)
+        save(seeds, "companions", stream.getvalue())
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    for form in ("JPEG", "PNG", "PPM"):
+        Image.new("RGB", (3, 2)).save(stream := io.BytesIO(), form, exif=exif)
+        save(seeds, "companions", stream.getvalue())
+    labels = ("a\r\n\nb", "0 a\n2: 'b'", 'index,mid,display_name\n0,x,"a, b"', '{"0": ["n1", "a"]}', "n01440764 a")
+    for text in (*labels, "1x?x3", "[1, batch, None]"):
+        save(seeds, "companions", text)
+        save(seeds, "companions", text.encode("utf-16"))
+
+
 def write_texts(seeds):
     for target in (
         "host",
@@ -122,4 +155,5 @@ def write_seeds(seeds):
         convert_models(seeds, Path(folder))
         write_tensorflow_files(seeds, Path(folder))
     write_arrays(seeds)
+    write_companions(seeds)
     write_texts(seeds)
