@@ -80,7 +80,7 @@ def compile(
     *,
     target: str = "host",
     on: str = "local",
-    shapes: Mapping[str, Sequence[int | str | None]] | None = None,
+    shapes: Mapping[str, Sequence[int | str | None] | str] | None = None,
     dims: Mapping[str, int | tuple[int, int | None]] | None = None,
     constants: Mapping[str, ArrayLike | StrPath] | None = None,
     states: Mapping[str, str] | None = None,

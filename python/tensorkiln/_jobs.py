@@ -51,8 +51,9 @@ class Job:
     def with_content(self) -> "Job":
         """The same job, carrying the model's file."""
         path = Path(os.fsdecode(self.source.content))
-        if path.is_dir():
-            raise Error(f"{self.source.name}: a worker does not see this folder; put it on a shared file system")
+        if not path.is_file():
+            kind = "folder" if path.is_dir() else "archive"
+            raise Error(f"{self.source.name}: a worker does not see this {kind}; put it on a shared file system")
         return replace(self, source=Source(path.read_bytes(), False, self.source.name), digest="")
 
     @contextlib.contextmanager
@@ -88,6 +89,7 @@ def _digest(path: Path) -> str:
     """Of a model with its weights, or empty if it cannot be read. A checkpoint's index holds its shards' checksums."""
     digest = hashlib.sha256()
     try:
+        path = next(filter(Path.is_file, path.parents), path)  # The archive that the path goes on into.
         if path.is_dir():
             parts = sorted(path.glob("saved_model.*"))
         else:

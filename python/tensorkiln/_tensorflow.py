@@ -78,6 +78,8 @@ def _to_message(model: Any, shapes: Mapping[str, Any]) -> Any:
 def _spec(name: str, shape: Any, dtype: Any = "float32") -> Any:
     import tensorflow as tf
 
+    if isinstance(shape, str):
+        raise Error(f"tracing needs the shape of {name!r} as a tuple such as (1, None, 3), not as the text {shape!r}")
     if is_spec(shape):
         shape, dtype = shape.shape, shape.dtype
     return tf.TensorSpec([None if isinstance(size, str) or size == -1 else size for size in shape], dtype, name)

@@ -12,6 +12,7 @@ import struct
 import tarfile
 import zipfile
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -310,3 +311,12 @@ def test_damage_gives_a_report_or_an_error(pack):
         except tk.Error:
             refused += 1
     assert refused > 10
+
+
+def test_a_member_is_compiled_by_a_worker():
+    content = small_network().build()
+    archive = saved("two.zip", zipped({"a.tflite": small_network(1).build(), "b.tflite": content}))
+    with ThreadPoolExecutor(1) as pool:
+        [library] = tk.compile_many([f"{archive}/b.tflite"], pool)
+    feeds = small_network().feeds
+    assert_close(list(tk.Session(library).run(feeds).values()), litert(content, feeds))
