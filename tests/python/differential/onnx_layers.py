@@ -1,5 +1,7 @@
 """Steps that add ONNX's windows, products, reductions and norms."""
 
+from fractions import Fraction
+
 import numpy as np
 
 from differential.draft import MOST_ELEMENTS, MOST_PRODUCTS, Rounding, Steps, is_full, need
@@ -269,6 +271,17 @@ def recurrence(g):
     g.op(name, *operands, direction=direction, hidden_size=width, outputs=2, rounding=SUMS, **extra)
 
 
+def has_inexact_tie(old, new, transform, nearest_mode):
+    """ONNX Runtime divides by a float32 scale, and so may round a position that lies on a boundary the wrong way.
+
+    Tensorkiln gives what the specification and onnx.reference give.
+    """
+    scale, centre = Fraction(new, old), Fraction(transform != "asymmetric", 2)
+    boundary = Fraction(nearest_mode.startswith("round"), 2)
+    positions = [(index + centre) / scale - centre for index in range(new)]
+    return scale.denominator.bit_count() > 1 and any(position % 1 == boundary for position in positions if position)
+
+
 @step(2.5)
 def resize(g):
     x = g.pick(["float32", "uint8", "int8"], IMAGES, is_full)
@@ -281,5 +294,9 @@ def resize(g):
         operands = [np.float32([1, 1, *(g.choice([0.5, 1, 1.5, 2, 2, 2, 3]) for _ in x.shape[2:])])]
     else:
         operands = [None, [x.fixed(0), x.fixed(1), *(g.integer(1, 2 * extent + 1) for extent in x.least_shape[2:])]]
+        if mode == "nearest" and transform != "align_corners":
+            for array in x.arrays:
+                pairs = zip(array.shape[2:], operands[1][2:], strict=True)
+                need(not any(has_inexact_tie(old, new, transform, attributes["nearest_mode"]) for old, new in pairs))
     rounding = Rounding.NONE if mode == "nearest" else SUMS
     g.op("Resize", x, None, *operands, coordinate_transformation_mode=transform, rounding=rounding, **attributes)
