@@ -243,3 +243,11 @@ def test_bad_nodes_are_refused(op, operands, attributes, message):
     model, _ = single_node(op, [numbers(2, 3), *operands], constants=range(1, 5), **attributes)
     with pytest.raises(tk.Error, match=message):
         tk.compile(model.SerializeToString())
+
+
+def test_a_float16_result_equals_its_rearranged_copy():
+    g = GraphBuilder()
+    x = g.node("Mul", *(g.input(numbers(6, 7, dtype=np.float16) + shift) for shift in (0.3, 0.7)))
+    copy = g.node("Transpose", g.node("Transpose", x))
+    model = g.model(*(g.node(op, x, copy) for op in ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual")))
+    assert_matches_reference(model, g.feeds)

@@ -7,10 +7,14 @@
 namespace kiln::onnx {
 namespace {
 
-template <Op Kind>
-void swapped(Operation& op) {
-  const Values operands = broadcast_inputs(op);
-  op.give(op.apply(Kind, {operands[1], operands[0]}));
+/// Half floats are compared as rounded. Otherwise a result would differ from its own rearranged copy.
+template <Op Kind, size_t First = 0>
+void compare(Operation& op) {
+  Values operands = broadcast_inputs(op);
+  for (Value& x : operands) {
+    if (op.dtype(x) == DType::f16 || op.dtype(x) == DType::bf16) x = op.cast(x, DType::f32);
+  }
+  op.give(op.apply(Kind, {operands[First], operands[1 - First]}));
 }
 
 Values booleans(Operation& op) {
@@ -67,13 +71,13 @@ constexpr Lowering kLowerings[] = {
     {"BitwiseXor", 2, 2, elementwise<Op::bit_xor>},
     {"Cast", 1, 1, [](Operation& op) { give_cast(op, op.attributes.type("to")); }, elements},
     {"CastLike", 2, 2, [](Operation& op) { give_cast(op, op.dtype(op.input(1))); }, elements},
-    {"Equal", 2, 2, elementwise<Op::equal>},
-    {"Greater", 2, 2, swapped<Op::less>},
-    {"GreaterOrEqual", 2, 2, swapped<Op::less_equal>},
+    {"Equal", 2, 2, compare<Op::equal>, elements},
+    {"Greater", 2, 2, compare<Op::less, 1>, elements},
+    {"GreaterOrEqual", 2, 2, compare<Op::less_equal, 1>, elements},
     {"IsInf", 1, 1, is_infinite},
     {"IsNaN", 1, 1, unary<is_nan>},
-    {"Less", 2, 2, elementwise<Op::less>},
-    {"LessOrEqual", 2, 2, elementwise<Op::less_equal>},
+    {"Less", 2, 2, compare<Op::less>, elements},
+    {"LessOrEqual", 2, 2, compare<Op::less_equal>, elements},
     {"Not", 1, 1, [](Operation& op) { op.give(logical_not(op, booleans(op)[0])); }},
     {"Or", 2, 2, [](Operation& op) { op.give(op.apply(Op::max, booleans(op))); }},
     {"Where", 3, 3, elementwise<Op::select>, elements},
