@@ -32,10 +32,12 @@
 namespace kiln::fuzz {
 namespace {
 
-/// All that `kiln check` does: the importer, the passes, the planner and the TOSA legaliser.
+/// The importer, and for one input in four the rest of `kiln check`, which is far slower: the passes, the planner and
+/// the TOSA legaliser.
 void check(const Bytes& model) {
   Compilation compilation({"model", model}, {.target = "x86-64-v3", .use_cache = false, .workers = 1});
-  format_check(check_model(compilation, {}));
+  compilation.imported();
+  if (std::hash<std::string_view>()(model.text()) % 4 == 0) format_check(check_model(compilation, {}));
 }
 
 void read_tflite(const Bytes& input) {

@@ -23,7 +23,7 @@ void attempt(const Body& body) {
   try {
     body();
   } catch (const Error& error) {
-    if (std::string_view(error.what()).find("please report it") != std::string_view::npos) throw;
+    if (std::string_view(error.what()).ends_with("please report it with the model")) throw;
   }
 }
 

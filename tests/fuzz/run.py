@@ -12,6 +12,8 @@ from seeds import LARGEST_SEED, write_seeds
 
 # The sanitizers make a reader several times as slow, and add to its memory.
 LIMITS = ["-timeout=60", "-rss_limit_mb=4096", "-malloc_limit_mb=2048", f"-max_len={LARGEST_SEED}"]
+# A finding that is repeated without this shows where its memory came from.
+ENVIRONMENT = {"ASAN_OPTIONS": "malloc_context_size=0"}
 
 
 def fuzz(fuzzer, home, name, seconds):
@@ -19,8 +21,9 @@ def fuzz(fuzzer, home, name, seconds):
     for folder in (corpus, findings):
         folder.mkdir(parents=True, exist_ok=True)
     command = [fuzzer, f"--reader={name}", f"-max_total_time={seconds}", f"-artifact_prefix={findings}/{name}-"]
+    command += [*LIMITS, "-entropic_scale_per_exec_time=1", corpus, home / "seeds" / name]
     with log.open("w") as output:
-        status = subprocess.call([*command, *LIMITS, corpus, home / "seeds" / name], stderr=output, cwd=home)
+        status = subprocess.call(command, stderr=output, cwd=home, env=ENVIRONMENT | os.environ)
     text = log.read_text(errors="replace")
     if status == 0:
         runs, edges = re.findall(r"#(\d+)\s+DONE\s+cov: (\d+)", text)[-1]

@@ -63,6 +63,17 @@ def record_tests(seeds):
     subprocess.run(command, env=os.environ | environment, stdout=subprocess.DEVNULL, check=False)
 
 
+def write_tensorflow_operators(seeds):
+    """The tests put a whole family in one graph, which is too large to mutate well."""
+    sys.path.append(str(HERE.parent / "python"))
+    from tensorflow_cases import Graph
+    from tensorflow_families import FAMILIES
+
+    for family, mode in itertools.product(FAMILIES, ("weights", "dynamic")):
+        for case in family(3):
+            save(seeds, "tensorflow", Graph([case], mode).definition().SerializeToString())
+
+
 def convert_models(seeds, folder):
     for reader in ("tflite", "onnx", "tensorflow"):
         for model in sorted((seeds / reader).iterdir())[::3]:
@@ -151,6 +162,7 @@ def write_texts(seeds):
 def write_seeds(seeds):
     print("Gathering seeds from the tests", flush=True)
     record_tests(seeds)
+    write_tensorflow_operators(seeds)
     with tempfile.TemporaryDirectory() as folder:
         convert_models(seeds, Path(folder))
         write_tensorflow_files(seeds, Path(folder))
