@@ -50,6 +50,7 @@ def test_folder(network):
 CONV = r"node 0 \(CONV_2D 'conv'\)"
 DAMAGE = [
     ("model", {"version": 4}, "version 4 of the TFLite format, not 3"),
+    ("model", {"buffers": None}, r"tensor 2 \('t2'\): it refers to buffer 1, but there are 0"),
     ("model", {"subgraphs": []}, "it has no subgraph; the model is damaged"),
     ("graph", {"inputs": [99]}, "the list of inputs: it refers to tensor 99, but there are 10"),
     ("graph", {"inputs": [0, 0]}, "it is listed twice"),

@@ -225,3 +225,10 @@ def test_a_model_over_2_gb(g):
     assert_close(list(tk.Session("large.so").run([x]).values()), expected, tolerance=0)
     for large in ("weights", "large.so"):
         Path(large).unlink()
+
+
+def test_billions_of_sizes(g):
+    sizes = g.node("Expand", g.input(np.int64([1])), np.int64([2**32]))
+    assert "it is given 4294967296 sizes, and the limit is 65536" in refusal(
+        g.model(g.node("Expand", g.input(X), sizes))
+    )

@@ -24,8 +24,11 @@ Elements partly_known(const Graph& graph, Value value) {
     const Shape all = to_shape(constant->integers());
     return {all.begin(), all.end()};
   }
-  return SymbolicEvaluator::follows(type) ? SymbolicEvaluator(graph).elements(value)
-                                          : Elements(product(type.extents()));
+  if (SymbolicEvaluator::follows(type)) return SymbolicEvaluator(graph).elements(value);
+  constexpr int64_t kMostSizes = 1 << 16;
+  const int64_t count = product(type.extents());
+  require(count <= kMostSizes, "it is given {} sizes, and the limit is {}; export the model again", count, kMostSizes);
+  return Elements(count);
 }
 
 Shape bind(Builder& b, Value value, Shape limits = {}) {

@@ -66,7 +66,8 @@ Value index_vector(Builder& b, Value indices) {
 bool covers(Builder& b, const List& list, Value indices) {
   const Dim length = list_length(b, list);
   if (!length.is_constant() || b.shape(indices)[0] != length) return false;
-  return known_dims(b.graph(), indices) == to_shape(iota(length.constant()));
+  const std::optional<Shape> known = known_dims(b.graph(), indices);
+  return known && *known == to_shape(iota(length.constant()));
 }
 
 /// Sets rows of a tensor of any rank.

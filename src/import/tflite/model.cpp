@@ -101,7 +101,8 @@ class Reader {
 
   Bytes read_buffer(uint32_t index) const {
     if (index == 0 && count_of(model_.buffers()) == 0) return {};
-    const wire::Buffer& buffer = *model_.buffers()->Get(checked_index(index, count_of(model_.buffers()), "buffer"));
+    checked_index(index, count_of(model_.buffers()), "buffer");
+    const wire::Buffer& buffer = *model_.buffers()->Get(index);
     // An offset of 1 is the converter's mark for "none".
     if (buffer.file_offset() <= 1) return bytes_of(buffer.content());
     require(file_.contains(buffer.file_offset(), buffer.file_size()),
