@@ -104,6 +104,13 @@ def test_a_hybrid_embedding_table_stays_narrow(m):
         run(m.build(), m.feeds)
 
 
+def test_a_computed_embedding_table_need_not_state_its_shape(m):
+    codes = m.integers("int8", 4, 3)
+    table = m.quantize(m.op("RESHAPE", [m.quantize(m.input(codes), 0.5), [3, 4]], dtype="int8"), 0.5)
+    m.op("EMBEDDING_LOOKUP", [m.input(np.int32([2, 0])), table])
+    np.testing.assert_array_equal(run(m.build(), m.feeds)[0], codes.reshape(3, 4)[[2, 0]] * 0.5)
+
+
 def test_hashtable_lookup(m):
     wanted = m.input(np.arange(-9, 12, dtype=np.int32))
     results = []

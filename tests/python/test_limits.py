@@ -232,3 +232,8 @@ def test_billions_of_sizes(g):
     assert "it is given 4294967296 sizes, and the limit is 65536" in refusal(
         g.model(g.node("Expand", g.input(X), sizes))
     )
+
+
+def test_a_range_without_end(g):
+    endless = g.node("Range", np.float32(0), np.float32(np.inf), np.float32(1e-30))
+    assert "node 0 (Range" in refusal(g.model(g.node("Add", g.input(X), endless)))

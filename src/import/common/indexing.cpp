@@ -71,6 +71,7 @@ Value positions(Builder& b, Dim count, int64_t unit_axes) {
     return b.reshape(b.apply(Op::sub, counted, 1), shape);
   }
   const int64_t extent = count.constant();
+  require(extent >= 0, "it counts to {}, which is no length; export the model again", extent);
   if (extent > kMostPositions)
     unsupported("it indexes an axis of {}, and the limit is {}; split the axis in the model", extent, kMostPositions);
   Ints extents(unit_axes + 1, 1);

@@ -39,7 +39,7 @@ Value for_each_row(Builder& b, Value list, Value rows) {
 /// The table stays narrow: only the rows that were looked up are scaled.
 Value dequantize_rows(Operator& op, Value rows, Value indices) {
   const TensorInfo& table = op.input_info(1);
-  const std::vector<float> scales = scales_along(table, 0);
+  const std::vector<float> scales = channel_scales(table, 0);
   const bool symmetric = std::ranges::all_of(table.quantization.zero_points, [](int64_t zero) { return zero == 0; });
   if (!symmetric || size_of(op.dtype(rows)) != 1)
     unsupported("its table {} must be int8 with the zero point 0; quantise the model again", quote(table.name));

@@ -63,12 +63,6 @@ std::vector<float> channel_scales(const TensorInfo& tensor, int64_t axis) {
   return tensor.quantization.scales;
 }
 
-std::vector<float> scales_along(const TensorInfo& tensor, int64_t axis) {
-  std::vector<float> scales = channel_scales(tensor, axis);
-  if (scales.size() == 1) scales.assign(tensor.extents.at(axis), float{scales[0]});
-  return scales;
-}
-
 Value centred_input(Operator& op, size_t index) {
   const int64_t zero_point = affine_of(op.input_info(index)).zero_point;
   return op.apply(Op::add, op.cast(op.input(index), DType::i32), static_cast<double>(-zero_point));

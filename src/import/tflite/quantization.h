@@ -28,9 +28,6 @@ void require_symmetric(const TensorInfo& tensor);
 /// The tensor's one scale, or its scales along `axis`. Throws if they lie along another.
 std::vector<float> channel_scales(const TensorInfo& tensor, int64_t axis);
 
-/// One scale for each position along `axis`, repeating a single one.
-std::vector<float> scales_along(const TensorInfo& tensor, int64_t axis);
-
 /// The input as int32, less its zero point.
 Value centred_input(Operator& op, size_t index = 0);
 
