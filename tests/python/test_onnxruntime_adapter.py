@@ -113,6 +113,18 @@ def test_an_absent_provider_is_a_warning(path):
     assert_script_agrees(script)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")  # ONNX Runtime takes each letter for a provider, and falls back.
+def test_a_provider_without_a_list(path):
+    assert_script_agrees(lambda ort: [ort.InferenceSession(path, providers="CPUExecutionProvider").get_providers()])
+
+
+def test_calls_that_have_nothing_to_do(path):
+    def script(ort):
+        yield ort.preload_dlls(cuda=False, cudnn=False), ort.set_seed(1), ort.InferenceSession(path).end_profiling()
+
+    assert_script_agrees(script)
+
+
 def test_running_from_many_threads(path):
     def script(ort):
         session = ort.InferenceSession(path)

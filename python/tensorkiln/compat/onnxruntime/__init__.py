@@ -21,8 +21,10 @@ from tensorkiln.compat.onnxruntime._options import (
     get_all_providers,
     get_available_providers,
     get_device,
+    preload_dlls,
     set_default_logger_severity,
     set_default_logger_verbosity,
+    set_seed,
 )
 from tensorkiln.compat.onnxruntime._session import InferenceSession
 
@@ -46,6 +48,8 @@ __all__ = [
     "get_all_providers",
     "get_available_providers",
     "get_device",
+    "preload_dlls",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
+    "set_seed",
 ]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tensorkiln._session import MOST_THREADS
-from tensorkiln.compat.onnxruntime._errors import BadStateError, BadValueError
+from tensorkiln.compat.onnxruntime._errors import BadStateError
 
 PROVIDER = "CPUExecutionProvider"
 
@@ -123,11 +123,17 @@ def disable_telemetry_events() -> None:
     """Does nothing, since there is no telemetry."""
 
 
+def preload_dlls(cuda: bool = True, cudnn: bool = True, msvc: bool = True, directory: str | None = None) -> None:
+    """Does nothing, since no provider needs a library."""
+
+
+def set_seed(seed: int) -> None:
+    """Does nothing, since random operators are refused."""
+
+
 def check_providers(providers: Sequence[Any] | None) -> None:
     """Like ONNX Runtime, warns of those that are absent and goes on with the CPU."""
-    if isinstance(providers, str):
-        raise BadValueError(f"providers must be a list; write [{providers!r}]")
-    for provider in providers or ():
+    for provider in [providers] if isinstance(providers, str) else providers or ():
         name = provider[0] if isinstance(provider, tuple) and provider else provider
         if name != PROVIDER:
             warnings.warn(f"the provider {name!r} is not available, so {PROVIDER!r} runs the model", stacklevel=3)

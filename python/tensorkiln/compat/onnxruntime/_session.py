@@ -125,6 +125,10 @@ class InferenceSession:
         """Warns of any but the CPU's, which goes on running the model."""
         check_providers(providers)
 
+    def end_profiling(self) -> str:
+        """The name of the profile's file, which is empty since none is written."""
+        return ""
+
     def disable_fallback(self) -> None:
         """Does nothing, since there is one provider."""
 
