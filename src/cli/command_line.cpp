@@ -1,5 +1,6 @@
 // The verbs and their flags. This is the only file that includes CLI11, which is slow to compile.
 #include <kiln.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
@@ -417,6 +418,11 @@ class CommandLine {
 
 int kiln_main(int argc, char** argv) {
   const kiln::CleanUpOnSignals cleaner;
+#ifdef __GLIBC__
+  // Each pass frees a whole graph of small blocks. Merging them later, when they have left the cache, takes a fifth of
+  // a large graph's time.
+  mallopt(M_MXFAST, 0);  // NOLINT(concurrency-mt-unsafe): no thread has started.
+#endif
   try {
     return kiln::cli::CommandLine().main(argc, argv);
   } catch (const std::bad_alloc&) {

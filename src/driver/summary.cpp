@@ -98,7 +98,7 @@ std::string summarize(const Imported& imported, std::span<const Plan> plans, con
                   {"outputs", entries[0]["outputs"]},
                   {"entries", entries},
                   {"dims", dims},
-                  {"operators", counts},
+                  {"operators", Json::object_t(counts.begin(), counts.end())},
                   {"nodes", nodes}};
   if (imported.parameters) summary["parameters"] = *imported.parameters;
   if (!plans.empty()) add_plan(summary, plans.front());

@@ -15,18 +15,19 @@ using Atom = Dim::Atom;
 
 /// Each node can double an expression, and all work on one recurses through it.
 constexpr size_t kLongestText = 1 << 16;
-constexpr int kDeepestNesting = 256;
+constexpr size_t kDeepestNesting = 256;
 constexpr size_t kMostProducts = 1 << 12;
 
-void require_simple(bool condition) {
-  if (!condition) unsupported("a run-time size has too long a formula; fix the inputs' shapes with --shape or --dim");
+void require_at_most(size_t count, size_t limit, std::string_view unit) {
+  if (count > limit)
+    unsupported("the formula of a run-time size has over {} {}; fix the inputs' shapes with --shape", limit, unit);
 }
 
 void check_complexity(const std::string& text) {
-  require_simple(text.size() <= kLongestText);
-  int depth = 0;
+  require_at_most(text.size(), kLongestText, "characters");
+  size_t depth = 0;
   for (const char symbol : text) {
-    if (symbol == '(') require_simple(++depth <= kDeepestNesting);
+    if (symbol == '(') require_at_most(++depth, kDeepestNesting, "levels of brackets");
     if (symbol == ')') --depth;
   }
 }
@@ -218,7 +219,7 @@ Dim operator*(Dim a, Dim b) {
   if (a.is_constant() && b.is_constant()) return checked_mul(a.constant_, b.constant_);
   const Dim::Polynomial first = a.expand();
   const Dim::Polynomial second = b.expand();
-  require_simple(first.terms.size() * second.terms.size() <= kMostProducts);
+  require_at_most(first.terms.size() * second.terms.size(), kMostProducts, "terms");
   Dim::Polynomial result;
   for (const auto& [left, left_coefficient] : first.terms) {
     for (const auto& [right, right_coefficient] : second.terms) {

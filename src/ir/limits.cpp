@@ -5,7 +5,7 @@
 namespace kiln {
 namespace {
 
-constexpr double kFreeSteps = 0x1p28;
+constexpr double kFewSteps = 1024;
 /// A byte of a sparse, quantised model can stand for dozens of weights, each converted a few times.
 constexpr double kStepsPerByte = 256;
 
@@ -25,19 +25,26 @@ void CopyBudget::spend(size_t bytes) {
   remaining_ -= bytes;
 }
 
-ConstantBudget::ConstantBudget() : remaining_(kFreeSteps), outer_(std::exchange(current_budget(), this)) {}
+ConstantBudget::ConstantBudget(double steps) : remaining_(steps), outer_(std::exchange(current_budget(), this)) {}
 ConstantBudget::~ConstantBudget() { current_budget() = outer_; }
 
 void ConstantBudget::grant(size_t file_bytes) {
   if (ConstantBudget* budget = current_budget()) budget->remaining_ += kStepsPerByte * static_cast<double>(file_bytes);
 }
 
-void ConstantBudget::spend(double steps) {
+bool ConstantBudget::try_to_spend(double steps) {
   ConstantBudget* budget = current_budget();
-  if (budget == nullptr) return;
-  require(steps <= budget->remaining_,
-          "the constants that it computes are over the limit for a file of this size; export it with them folded");
+  if (budget == nullptr || steps <= kFewSteps) return true;
+  if (steps > budget->remaining_) return false;
   budget->remaining_ -= steps;
+  return true;
+}
+
+void ConstantBudget::spend(double steps) {
+  require(try_to_spend(steps),
+          "the constants that it computes are over the limit of 2^28 elements and {} for each byte of the file; export "
+          "it with them folded",
+          kStepsPerByte);
 }
 
 }  // namespace kiln

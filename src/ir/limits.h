@@ -31,14 +31,16 @@ class CopyBudget {
 /// A step is the making of one element.
 class ConstantBudget {
  public:
-  ConstantBudget();
+  explicit ConstantBudget(double steps = 0x1p28);
   ConstantBudget(const ConstantBudget&) = delete;
   ConstantBudget& operator=(const ConstantBudget&) = delete;
   ~ConstantBudget();
 
   /// Allows more steps for a file of this size.
   static void grant(size_t file_bytes);
-  /// Throws Error once the steps are used up.
+  /// For work that can be left to the run. A few steps are always allowed: the limit on nodes bounds those.
+  static bool try_to_spend(double steps);
+  /// Throws Error where that would fail.
   static void spend(double steps);
 
  private:

@@ -109,7 +109,9 @@ Json check_model(Compilation& compilation, const tosa::Device& device) {
   report["tosa"] = describe_tosa(verdict, sources, device);
   report["operators"] = std::move(operators);
 
-  const Json summary = Json::parse(summarize(imported));
+  // Only the ports are wanted, and a long list of nodes is slow to print and parse.
+  const Json summary =
+      Json::parse(summarize({imported.format, {{}, {}, imported.module.functions, imported.module.dims}}));
   report.update({{"inputs", summary["inputs"]}, {"outputs", summary["outputs"]}});
   for (size_t i = 0; i < dataflow.outputs.size(); ++i) {
     for (const char* key : {"operator", "input"}) {

@@ -237,3 +237,40 @@ def test_billions_of_sizes(g):
 def test_a_range_without_end(g):
     endless = g.node("Range", np.float32(0), np.float32(np.inf), np.float32(1e-30))
     assert "node 0 (Range" in refusal(g.model(g.node("Add", g.input(X), endless)))
+
+
+def test_dozens_of_crops_along_an_open_axis(g):
+    """As in WaveNet, and then as in Swin. Each size depends on the one before it several times."""
+    random = np.random.default_rng(0)
+    x = g.input(random.uniform(-1, 1, (1, 4, 200)).astype(np.float32), open_axes=[2])
+    for layer in range(20):
+        y = g.node("Conv", x, random.uniform(-0.2, 0.2, (4, 4, 2)).astype(np.float32), dilations=[2 ** (layer % 4)])
+        start = g.node("Neg", g.node("Shape", y, start=2))
+        x = g.node("Add", y, g.node("Slice", x, start, np.int64([2**63 - 1]), np.int64([2])))
+    for _ in range(12):
+        length, window = g.node("Shape", x, start=2), np.int64([7])
+        missing = g.node("Mod", g.node("Sub", window, g.node("Mod", length, window)), window)
+        y = g.node("Pad", x, g.node("Concat", np.int64([0] * 5), missing, axis=0))
+        y = g.node("Reshape", g.node("Softmax", g.node("Reshape", y, np.int64([4, -1, 7]))), np.int64([1, 4, -1]))
+        x = g.node("Add", x, g.node("Slice", y, np.int64([0]), length, np.int64([2])))
+    assert_matches_onnxruntime(g.model(x), g.feeds)
+
+
+def test_a_large_computed_constant_that_many_branches_read(g):
+    places = g.node("Range", np.int64(0), np.int64(2048), np.int64(1))
+    mask = g.node(
+        "Cast", g.node("LessOrEqual", places, g.node("Unsqueeze", places, np.int64([1]))), to=TensorProto.FLOAT
+    )
+    x, condition = g.input(np.ones((1, 2048), np.float32)), g.input(np.bool_(True))
+    for _ in range(40 if FULL else 5):
+        first, second = g.subgraph(), g.subgraph()
+        branches = first.graph(first.node("MatMul", x, mask)), second.graph(second.node("Neg", x))
+        x = g.node("If", condition, then_branch=branches[0], else_branch=branches[1])
+    assert tk.check(g.model(x))["compiles"]
+
+
+def test_a_shape_without_a_name_is_for_the_only_onnx_input(g):
+    x = g.input(X, open_axes=True)
+    assert "float32[3, 5]" in confined("inspect", g.model(g.node("Relu", x)), "--shape", "3x5")
+    two = g.model(g.node("Add", x, g.input(X)))
+    assert "2 inputs; say which" in confined("inspect", two, "--shape", "3x5", status=2)

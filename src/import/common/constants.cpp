@@ -1,5 +1,6 @@
 #include "import/common/constants.h"
 
+#include <cmath>
 #include <map>
 
 #include "interpret/cost.h"
@@ -11,8 +12,8 @@
 namespace kiln {
 namespace {
 
-/// For looking at one node.
-constexpr double kStepsPerNode = 32;
+/// Importers ask about many values, and nearly every search would otherwise lead back to the graph's input.
+constexpr int kLongestWayBack = 512;
 
 bool is_evaluable(const Graph& graph, const Node* node) {
   if (node == nullptr || node->op == Op::custom) return false;
@@ -22,7 +23,7 @@ bool is_evaluable(const Graph& graph, const Node* node) {
   return symbols.empty();
 }
 
-/// Pays for computing the nodes, unless that would be out of proportion to the constants among them.
+/// Pays for computing the nodes, unless that is out of proportion to the constants among them or to the file.
 bool afford(const Graph& graph, const std::map<Value, const Node*>& nodes) {
   double steps = 0;
   double given = 0;
@@ -30,9 +31,7 @@ bool afford(const Graph& graph, const std::map<Value, const Node*>& nodes) {
     (node->op == Op::constant ? given : steps) +=
         interpreting_steps(*node, graph.types(node->inputs), graph.types(node->outputs));
   }
-  if (steps > most_folding_steps(given)) return false;
-  ConstantBudget::spend(steps);
-  return true;
+  return steps <= most_folding_steps(given) && ConstantBudget::try_to_spend(steps);
 }
 
 }  // namespace
@@ -42,20 +41,21 @@ std::optional<Tensor> evaluate_constant(const Graph& graph, Value value) {
   SymbolicEvaluator symbolic(graph);
   std::map<Value, Tensor> known;
   std::map<Value, const Node*> ancestors;
-  for (Values pending = {value}; !pending.empty();) {
-    const Value next = pending.back();
+  for (std::vector<std::pair<Value, int>> pending = {{value, 0}}; !pending.empty();) {
+    const auto [next, distance] = pending.back();
     pending.pop_back();
-    ConstantBudget::spend(kStepsPerNode);
     // A static extent is a constant, even if it is taken from a shape that is not.
     if (const std::optional<Shape> dims = symbolic.all_elements(next); dims && is_static(*dims)) {
       known[next] = Tensor::of_integers(graph.type(next).dtype, graph.type(next).extents(), to_extents(*dims));
       continue;
     }
     const Node* node = graph.producer(next);
-    if (!is_evaluable(graph, node)) return std::nullopt;
-    if (ancestors.emplace(next, node).second) pending.insert(pending.end(), node->inputs.begin(), node->inputs.end());
+    if (distance > kLongestWayBack || !is_evaluable(graph, node)) return std::nullopt;
+    if (!ancestors.emplace(next, node).second) continue;
+    for (const Value input : node->inputs) pending.emplace_back(input, distance + 1);
   }
   if (!afford(graph, ancestors)) return std::nullopt;
+  const ConstantBudget paid(INFINITY);
   for (const auto& [ancestor, node] : ancestors) {
     Tensors operands;
     for (const Value input : node->inputs) operands.push_back(known.at(input));

@@ -49,6 +49,16 @@ Range backward_range(Dim extent, Bound begin, Bound end, Dim step) {
   return {extent - 1 - start, size};
 }
 
+/// A slice's size spells out its operand's several times, so that a dozen crops in a row would make gigabytes of
+/// formula. A long one is worked out once by the run, and goes on as a symbol.
+Dim shortened(Builder& b, Dim size, Dim limit) {
+  constexpr size_t kLongestFormula = 2048;
+  if (size.to_string().size() <= kLongestFormula) return size;
+  const Dim symbol = b.graph().fresh_symbol();
+  b.emit_all(Op::bind_extents, {vector_of(b, {size}, DType::i64)}, BindAttrs{{symbol}, {limit}});
+  return symbol;
+}
+
 Dim exact_quotient(Builder& b, Dim extent, Dim block) {
   require_not_negative(b, {block - 1}, fmt::format("the block size must be positive, not {}", block.to_string()));
   const Dim quotient = floor_div(extent, block);
@@ -79,7 +89,7 @@ Value slice_axis(Builder& b, Value x, int64_t axis, Bound begin, Bound end, Dim 
   require_not_negative(b, {stride - 1}, "a slice's step is 0");
   if (step.is_constant()) {
     const auto [start, size] = (step.constant() > 0 ? forward_range : backward_range)(extent, begin, end, stride);
-    return b.slice(x, axis, start, size, step.constant());
+    return b.slice(x, axis, start, shortened(b, size, extent), step.constant());
   }
   const Range forward = forward_range(extent, begin, end, stride);
   const Range backward = backward_range(extent, begin, end, stride);

@@ -7,6 +7,7 @@
 #include "import/onnx/input_types.h"
 #include "import/onnx/linking.h"
 #include "import/onnx/translator.h"
+#include "ir/limits.h"
 #include "support/text.h"
 
 namespace kiln::onnx {
@@ -33,16 +34,19 @@ Names select_inputs(const GraphProto& graph, const ImportOptions& options, const
   const bool is_cut = !options.inputs.empty() || !options.outputs.empty();
   const std::set<std::string> needed = schedule(graph, outputs, options.inputs).free_names;
   Names inputs;
+  std::set<std::string> taken;
   for (const std::string& name : options.inputs) {
-    require(!contains(inputs, name), "the input {} is named twice; leave one out", quote(name));
+    require(taken.insert(name).second, "the input {} is named twice; leave one out", quote(name));
     inputs.push_back(name);
   }
   for (const std::string& name : names_of(graph.inputs)) {
     // An initialiser that is listed as an input stays a constant, unless the user asks for more.
     const bool is_wanted =
         options.constants.contains(name) || (!initialized.contains(name) && (!is_cut || needed.contains(name)));
-    if (is_wanted && !contains(inputs, name)) inputs.push_back(name);
+    if (is_wanted && taken.insert(name).second) inputs.push_back(name);
   }
+  if (inputs.size() > kMaxPorts + options.constants.size())
+    unsupported("it has {} inputs; the limit is {}; export it with fewer", inputs.size(), kMaxPorts);
   return inputs;
 }
 
@@ -69,6 +73,18 @@ TypeProto find_input_type(const ModelProto& model, const std::string& name) {
   } catch (const Error&) {
     return fallback;  // What is cut off need not be valid.
   }
+}
+
+/// A shape without a name is for the only input.
+ImportOptions with_shapes_named(ImportOptions options, Names inputs) {
+  auto unnamed = options.shapes.extract("");
+  if (unnamed.empty()) return options;
+  std::erase_if(inputs, [&](const std::string& name) { return options.constants.contains(name); });
+  require(inputs.size() == 1, "the model has {}; say which the shape is for, as in NAME=1x3x224x224",
+          counted(inputs.size(), "input"));
+  require(options.shapes.emplace(inputs[0], unnamed.mapped()).second, "the input {} is given two shapes; leave one out",
+          quote(inputs[0]));
+  return options;
 }
 
 Scope bind_inputs(Builder& b, Function& function, Module& module, const ModelProto& model, const ImportOptions& options,
@@ -113,15 +129,17 @@ Imported import_model(const ModelProto& model, const ImportOptions& options) {
     for (const std::string& name : *names) require_among(known, name, "tensor");
   }
   Names outputs;
+  std::set<std::string> listed;
   for (const std::string& name : options.outputs.empty() ? names_of(model.graph.outputs) : options.outputs) {
-    if (!contains(outputs, name)) outputs.push_back(name);
+    if (listed.insert(name).second) outputs.push_back(name);
   }
   require(!outputs.empty(), "the model has no outputs; name some with --outputs");
 
   Imported result{"onnx", {}};
   Function function{"main"};
   Builder b(function.body);
-  Scope scope = bind_inputs(b, function, result.module, model, options, select_inputs(model.graph, options, outputs));
+  const Names inputs = select_inputs(model.graph, options, outputs);
+  Scope scope = bind_inputs(b, function, result.module, model, with_shapes_named(options, inputs), inputs);
   Translator translator(model, options.static_only);
   const Items results = translator.run(b, model.graph, std::move(scope), outputs);
   Values values;
