@@ -26,6 +26,8 @@ class Setup:
     model: Path
     threads: int = 1
     precision: str = "float32"
+    device: str = ""
+    """The name of a Vulkan device, for ncnn."""
 
 
 @dataclass
@@ -124,7 +126,12 @@ def start_ncnn(setup: Setup) -> Binder:
     import ncnn
 
     net = ncnn.Net()
-    net.opt.num_threads, net.opt.use_vulkan_compute = setup.threads, False
+    net.opt.num_threads, net.opt.use_vulkan_compute = setup.threads, bool(setup.device)
+    if setup.device:
+        names = [ncnn.get_gpu_info(index).device_name() for index in range(ncnn.get_gpu_count())]
+        if setup.device not in names:
+            raise LookupError(f"its devices are {names}")
+        net.set_vulkan_device(names.index(setup.device))
     net.opt.use_fp16_storage = net.opt.use_fp16_packed = net.opt.use_fp16_arithmetic = net.opt.use_bf16_storage = False
     net.load_param(str(setup.model))
     net.load_model(str(setup.model.with_suffix(".bin")))

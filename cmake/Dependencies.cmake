@@ -6,6 +6,15 @@ find_library(KILN_ZLIB libz.a REQUIRED)
 find_library(KILN_ZSTD libzstd.a REQUIRED)
 find_library(KILN_MINIZIP libminizip.a REQUIRED)
 
+find_path(KILN_VULKAN_HEADERS vulkan/vulkan_core.h REQUIRED)
+
+add_library(kiln_glslang INTERFACE)
+foreach(part glslang-default-resource-limits SPIRV glslang MachineIndependent GenericCodeGen OGLCompiler OSDependent
+        SPIRV-Tools-opt SPIRV-Tools)
+  find_library(KILN_GLSLANG_${part} lib${part}.a REQUIRED)
+  target_link_libraries(kiln_glslang INTERFACE ${KILN_GLSLANG_${part}})
+endforeach()
+
 function(kiln_ask_llvm variable)
   execute_process(COMMAND ${KILN_LLVM_CONFIG} ${ARGN} OUTPUT_VARIABLE answer OUTPUT_STRIP_TRAILING_WHITESPACE
                   COMMAND_ERROR_IS_FATAL ANY)

@@ -37,6 +37,9 @@ foreach(arch x86_64 aarch64 armv7)
   foreach(part executor routines)
     kiln_embed(${arch} ${part}.bc ${part}.cpp ${KILN_RUNTIME_FLAGS} -emit-llvm -c)
   endforeach()
+  # Vulkan's headers need no others.
+  kiln_embed(${arch} vulkan.bc vulkan.cpp ${KILN_RUNTIME_FLAGS} -Os -Wno-missing-field-initializers
+             -idirafter ${KILN_VULKAN_HEADERS} -emit-llvm -c)
   foreach(stub libc libdl libm libpthread)
     kiln_embed(${arch} ${stub}.so stubs/${stub}.c -ffreestanding -shared ${link_flags} -Wl,-soname,${soname_${stub}})
   endforeach()

@@ -119,6 +119,10 @@ KILN_API kiln_result kiln_session_create_on(kiln_library* library, const char* p
                                             kiln_session** session);
 KILN_API kiln_result kiln_session_open_on(const char* path, const char* place, int32_t threads, kiln_session** session);
 KILN_API const kiln_model* kiln_session_model(const kiln_session* session);
+/* The name of the GPU that the session runs on, or "cpu"; and why it fell back to the CPU, or "" if it did not. Both
+ * are valid as long as the session. */
+KILN_API const char* kiln_session_device(const kiln_session* session);
+KILN_API const char* kiln_session_fallback_reason(const kiln_session* session);
 KILN_API kiln_result kiln_session_run(kiln_session* session, const kiln_buffer* inputs, const kiln_buffer* outputs);
 /* Gives the memory for an output whose shape the run has just written to its buffer. NULL fails the run, unless
  * byte_size is 0. It must not use the session. */

@@ -160,6 +160,10 @@ struct kiln_model {
 
   /* Which of the library's targets an instance runs. Only a model whose summary has "variants" is sure to have this. */
   int32_t (*variant)(const kiln_instance* instance);
+
+  /* Gives the name of the GPU that an instance runs on, or "cpu", valid as long as the instance. If it fell back to the
+   * CPU, the status says why. Only a model whose summary has "uses_device" is sure to have this. */
+  kiln_status (*device)(const kiln_instance* instance, const char** name);
 };
 
 /* The kiln_model that every compiled shared library exports. */

@@ -12,7 +12,8 @@ struct kiln_instance {
   const kiln::runtime::Variant* variant;
   kiln::runtime::BackendFunctions backend;
   void** partitions;
-  kiln_options options;  // With the scratch and state in use, whoever owns them.
+  kiln_status why_on_cpu;  // What the partitions failed with, if this is their fallback.
+  kiln_options options;    // With the scratch and state in use, whoever owns them.
   void* own_scratch;
   void* own_state;
   kiln::runtime::Block* blocks;
@@ -70,14 +71,35 @@ kiln_status create_partitions(kiln_instance& instance) {
   if (instance.partitions == nullptr) return KILN_OUT_OF_MEMORY;
   for (int32_t i = 0; i < variant.partition_count; ++i) {
     const auto [offset, size] = variant.partitions[i];
-    if (instance.backend.create(program.weights + offset, size, usable_cpus(instance.options.threads),
-                                &instance.partitions[i]) != 0)
-      return program.backend->refused;
+    const kiln_status status =
+        instance.backend.create(*program.backend, instance.backend.context, program.weights + offset, size,
+                                usable_cpus(instance.options.threads), &instance.partitions[i]);
+    if (status != KILN_OK) return status;
   }
   return KILN_OK;
 }
 
+void destroy_partitions(kiln_instance& instance) {
+  for (int32_t i = 0; instance.partitions != nullptr && i < instance.variant->partition_count; ++i) {
+    if (instance.partitions[i] != nullptr) instance.backend.destroy(instance.partitions[i]);
+  }
+  free(static_cast<void*>(instance.partitions));
+  instance.partitions = nullptr;
+  if (instance.backend.close != nullptr) instance.backend.close(instance.backend.context);
+  instance.backend = {};
+}
+
+kiln_status offload_or_fall_back(kiln_instance& instance) {
+  const kiln_status status = create_partitions(instance);
+  if (status == KILN_OK || instance.variant->fallback < 0) return status;
+  destroy_partitions(instance);
+  instance.why_on_cpu = status;
+  instance.variant = &program_of(instance.model).variants[instance.variant->fallback];
+  return KILN_OK;
+}
+
 kiln_status acquire_resources(kiln_instance& instance) {
+  if (const kiln_status status = offload_or_fall_back(instance); status != KILN_OK) return status;
   const kiln_model& model = *instance.model;
   kiln_options& options = instance.options;
   const size_t scratch_size = model.scratch_size + options.threads * model.thread_scratch_size;
@@ -91,7 +113,6 @@ kiln_status acquire_resources(kiln_instance& instance) {
     return KILN_OUT_OF_MEMORY;
   if ((options.flags & KILN_TOUCH_PAGES) != 0) touch_pages(instance, scratch_size);
   instance.thread_scratch = {static_cast<char*>(options.scratch) + model.scratch_size, model.thread_scratch_size};
-  if (const kiln_status status = create_partitions(instance); status != KILN_OK) return status;
   return options.threads == 1 ? KILN_OK : instance.pool.start(options);
 }
 
@@ -181,10 +202,7 @@ void kiln_runtime_destroy(kiln_instance* instance) {
   free(instance->own_scratch);
   free(instance->own_state);
   free(instance->thread_block.data);
-  for (int32_t i = 0; instance->partitions != nullptr && i < instance->variant->partition_count; ++i) {
-    if (instance->partitions[i] != nullptr) instance->backend.destroy(instance->partitions[i]);
-  }
-  free(static_cast<void*>(instance->partitions));
+  destroy_partitions(*instance);
   const int32_t blocks = instance->variant->block_count + program_of(instance->model).output_count;
   for (int32_t i = 0; instance->blocks != nullptr && i < blocks; ++i) free(instance->blocks[i].data);
   free(instance->blocks);
@@ -237,6 +255,12 @@ const void* kiln_runtime_output(const kiln_instance* instance, int32_t index) {
 
 int32_t kiln_runtime_variant(const kiln_instance* instance) {
   return instance != nullptr ? static_cast<int32_t>(instance->variant - program_of(instance->model).variants) : -1;
+}
+
+kiln_status kiln_runtime_device(const kiln_instance* instance, const char** name) {
+  if (instance == nullptr || name == nullptr) return KILN_INVALID_ARGUMENT;
+  *name = instance->backend.device != nullptr ? instance->backend.device : "cpu";
+  return instance->why_on_cpu;
 }
 
 // The next four serve the generated code of the dynamic executor.

@@ -82,23 +82,31 @@ struct Variant {
   int32_t partition_count;
   uint32_t core_id;     ///< See `CoreFacts` in src/target/target.h.
   int32_t block_count;  ///< For scratch. One for each output follows them.
+  int32_t fallback;     ///< The variant that runs instead if the partitions cannot; or -1.
 };
 
-/// A shim's functions. The first two return 0 for success.
+struct Backend;
+
+/// A back end that is open for one instance.
 struct BackendFunctions {
-  int (*create)(const void* description, int64_t size, int32_t threads, void** partition);
-  int (*run)(void* partition, void* const* operands);
+  void* context;
+  /// Even if it fails, a partition that it leaves is destroyed.
+  kiln_status (*create)(const Backend& backend, void* context, const void* description, int64_t size, int32_t threads,
+                        void** partition);
+  int (*run)(void* partition, void* const* operands);  ///< Returns 0 for success.
   void (*destroy)(void* partition);
+  void (*close)(void* context);  ///< May be null.
+  const char* device;            ///< Its name, or null for the CPU.
 };
 
+/// See `BackendLink` in src/codegen/descriptor.h.
 struct Backend {
-  /// Through a pointer, so that a library that offloads nothing does not need libdl.
+  /// Through a pointer, so that a library that offloads nothing does not need libdl. Even if it fails, the functions
+  /// that it leaves are closed.
   kiln_status (*open)(const Backend* backend, BackendFunctions* functions);
   const char* shim;
-  const char* dependency;  ///< How the names of the libraries that the shim needs start.
-  kiln_status no_shim;
-  kiln_status no_dependency;
-  kiln_status refused;
+  const char* dependency;
+  const kiln_status* failures;
 };
 
 struct Program {

@@ -2,9 +2,9 @@
 // is built to bitcode like the executor, but a library takes only the functions that it launches.
 // src/plan/routines.cpp lays out their operands, which are dense, and their extents.
 #include "accumulate.h"
-#include "backend.h"
 #include "fft.h"
 #include "program.h"
+#include "shim.h"
 #include "suppress_boxes.h"
 #include "top_k.h"
 
@@ -56,8 +56,8 @@ extern "C" int32_t kiln_routine_custom(void* const* operands, const int64_t* ext
   return call.function(&call.node, operands + call.node.output_count, operands);
 }
 
-extern "C" kiln_status kiln_routine_open_backend(const Backend* backend, BackendFunctions* functions) {
-  return open_backend(*backend, *functions);
+extern "C" kiln_status kiln_routine_open_shim(const Backend* backend, BackendFunctions* functions) {
+  return open_shim(*backend, *functions);
 }
 
 }  // namespace kiln::runtime

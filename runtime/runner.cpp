@@ -120,8 +120,8 @@ class Buffers {
 
 class Runner {
  public:
-  Runner(const Host& host, const kiln_model& model, bool has_variants)
-      : host_(host), model_(model), has_variants_(has_variants) {}
+  Runner(const Host& host, const kiln_model& model, const char* last_field)
+      : host_(host), model_(model), has_variants_(last_field[0] != '\0'), has_device_(last_field[0] == 'd') {}
 
   void serve(const RunnerRequest& request) {
     auto* instance = reinterpret_cast<kiln_instance*>(request.instance);  // NOLINT(performance-no-int-to-ptr)
@@ -179,6 +179,9 @@ class Runner {
     host_.send(static_cast<int64_t>(reinterpret_cast<uintptr_t>(instance)));
     host_.send(duration);
     host_.send(status == KILN_OK && has_variants_ ? model_.variant(instance) : 0);
+    const char* device = "cpu";
+    send_outcome(status == KILN_OK && has_device_ ? model_.device(instance, &device) : KILN_OK);
+    host_.send_text(device);
   }
 
   void run(kiln_instance* instance, int32_t index) {
@@ -225,12 +228,13 @@ class Runner {
   const Host& host_;
   const kiln_model& model_;
   bool has_variants_;
+  bool has_device_;
   Block laps_{};
   int64_t lap_count_ = 0;
   int64_t lap_start_ = 0;
 };
 
-/// runner LIBRARY [variants]
+/// runner LIBRARY [variants|device], which says how far the library's kiln_model is known to reach.
 int run_for_host(int count, char** words) {
   if (count < 2) return 2;
   const Host host;
@@ -242,7 +246,7 @@ int run_for_host(int count, char** words) {
   host.send(duration);
   host.send_text(model != nullptr ? "" : dlerror());  // NOLINT(concurrency-mt-unsafe): there is one thread.
   if (model == nullptr) return 1;
-  for (Runner runner(host, *model, count > 2);;) {
+  for (Runner runner(host, *model, count > 2 ? words[2] : "");;) {
     RunnerRequest request{};
     Host::receive(&request, sizeof request);
     runner.serve(request);

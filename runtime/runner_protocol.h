@@ -10,7 +10,8 @@ namespace kiln::runtime {
 constexpr int64_t kRunnerGreeting = 0x6e7572206e6c696b;
 
 enum class RunnerCommand : uint8_t {
-  /// With `number` threads, and `mode` a Watch. Answers with an outcome, the instance, the nanoseconds and the variant.
+  /// With `number` threads, and `mode` a Watch. Answers with an outcome, the instance, the nanoseconds, the variant,
+  /// the outcome that says why it fell back to the CPU, and a block of the device's name.
   create,
   /// Entry `number`, after which come each input's extents and a block of its elements. Answers with an outcome and, if
   /// that is success, each output in the same form.

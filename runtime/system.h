@@ -11,6 +11,7 @@ extern "C" {
 int posix_memalign(void** block, size_t alignment, size_t size);
 void free(void* block);
 int madvise(void* address, size_t size, int advice);
+char* getenv(const char* name);
 int getpid();
 int sched_yield();
 long syscall(long number, ...);

@@ -36,8 +36,8 @@ add_library(kiln_core STATIC ${core_sources} ${generated_headers} $<TARGET_OBJEC
 target_include_directories(kiln_core SYSTEM PRIVATE ${generated_dir})
 file(GLOB_RECURSE sharing_sources CONFIGURE_DEPENDS offload/*.cpp remote/*.cpp target/*.cpp)
 set_source_files_properties(${sharing_sources} PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR})
-target_link_libraries(kiln_core PUBLIC kiln_common PRIVATE ${KILN_MINIZIP} $<LINK_ONLY:kiln_llvm> Threads::Threads
-                                ${CMAKE_DL_LIBS})
+target_link_libraries(kiln_core PUBLIC kiln_common PRIVATE ${KILN_MINIZIP} $<LINK_ONLY:kiln_llvm> kiln_glslang
+                                Threads::Threads ${CMAKE_DL_LIBS})
 
 # The fuzzers steer by the coverage of the code that reads files.
 if(KILN_SANITIZER STREQUAL "address,undefined")

@@ -99,6 +99,8 @@ class Session {
   static void add_to(PyObject* module) {
     using Self = Class<Session>;
     static PyMethodDef methods[] = {Self::method<&Session::summary>("summary"),
+                                    Self::method<&Session::device>("device"),
+                                    Self::method<&Session::fallback_reason>("fallback_reason"),
                                     Self::method<&Session::set_ports>("set_ports"),
                                     Self::method<&Session::run>("run"),
                                     Self::method<&Session::reset>("reset"),
@@ -133,6 +135,9 @@ class Session {
   const kiln_model& model() const { return *kiln_session_model(handle()); }
 
   Object summary(Arguments /*arguments*/) const { return make_text(model().summary); }
+
+  Object device(Arguments /*arguments*/) const { return make_text(kiln_session_device(handle())); }
+  Object fallback_reason(Arguments /*arguments*/) const { return make_text(kiln_session_fallback_reason(handle())); }
 
   Object set_ports(Arguments arguments) {
     const auto index = static_cast<int32_t>(entries_.size());

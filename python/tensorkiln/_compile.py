@@ -125,7 +125,9 @@ def compile(
         strict: Allows no more rounding than that of sums in another order, and so no Winograd convolutions.
         precision: `bfloat16` rounds the factors of float32 convolutions and matrix products to that type.
             `float16` sums them in that type too.
-        offload: `acl` runs the layers that it can take in Arm's Compute Library.
+        offload: `vulkan` runs what it can on a GPU, and everything on the CPU where there is none. Add `:force` to
+            offload small regions too, and `:require` to make a missing GPU an error. `acl` runs the layers that it can
+            take in Arm's Compute Library.
         opt_level: From 0, which runs no optional pass, to 3, which runs all.
         disabled_passes: Passes to leave out whatever the level.
         dump_passes: A folder for the program's text after each pass. Their times go to standard error.

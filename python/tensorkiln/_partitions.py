@@ -20,6 +20,8 @@ class Partitions:
     """The operators of each partition."""
     left: dict[Operator, str] = field(default_factory=dict)
     """Those that Tensorkiln's own kernels run, and why."""
+    device_share: float = 0.0
+    """How much of the default signature's arithmetic runs on a GPU, of all that does not depend on run-time shapes."""
 
     @property
     def count(self) -> int:
@@ -35,8 +37,10 @@ def read_partitions(summary: dict[str, Any]) -> Partitions:
         return Partitions()
     account = summary["partitions"]
     operators = [Operator(**node) for node in summary["nodes"]]
+    device_flops = account.get("flops", 0)
     return Partitions(
         account["backend"],
         [[operators[node] for node in nodes] for nodes in account["offloaded"]],
         {operators[item["node"]]: item["reason"] for item in account["left"]},
+        device_flops / max(device_flops + summary["flops"], 1),
     )

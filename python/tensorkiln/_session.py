@@ -78,6 +78,16 @@ class Session:
         """The inputs and outputs of each signature that was compiled. The first is the default."""
         return copy.deepcopy(self._signatures)
 
+    @property
+    def device(self) -> str:
+        """The name of the GPU that runs the library's partitions, or `cpu`."""
+        return self._native.device()
+
+    @property
+    def fallback_reason(self) -> str | None:
+        """Why a library that was compiled for a GPU runs wholly on the CPU, if it does."""
+        return self._native.fallback_reason() or None
+
     def run(self, feeds: Feeds, signature: str | None = None, out: Out | None = None) -> dict[str, NDArray[Any]]:
         """Runs the model once, and returns its outputs by name, in the order of `outputs`.
 

@@ -1,6 +1,7 @@
 /* Stands in for libc.so.6 at link time. Names without versions bind in any glibc, and in musl. */
 void free(void) {}
 void getauxval(void) {}
+void getenv(void) {}
 void getpid(void) {}
 void madvise(void) {}
 void memcpy(void) {}

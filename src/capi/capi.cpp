@@ -318,6 +318,14 @@ const kiln_model* kiln_session_model(const kiln_session* session) {
   return session != nullptr ? &session->session.model().descriptor() : nullptr;
 }
 
+const char* kiln_session_device(const kiln_session* session) {
+  return session != nullptr ? session->session.device().name.c_str() : nullptr;
+}
+
+const char* kiln_session_fallback_reason(const kiln_session* session) {
+  return session != nullptr ? session->session.device().fallback_reason.c_str() : nullptr;
+}
+
 kiln_result kiln_session_run(kiln_session* session, const kiln_buffer* inputs, const kiln_buffer* outputs) {
   return guarded([&] { given(session).session.run(inputs, outputs); });
 }

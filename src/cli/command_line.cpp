@@ -230,9 +230,12 @@ class CommandLine {
                            "CPU is faster so")
                        ->type_name("TYPE"),
                    {"float32", "bfloat16", "float16"}),
-             offer(verb.add_option("--offload", compile.offload, "acl runs what it can in Arm's Compute Library")
-                       ->type_name("BACKEND"),
-                   {"acl"}),
+             offer(
+                 verb.add_option("--offload", compile.offload,
+                                 "vulkan runs what it can on a GPU (add :force for small regions too, :require to fail "
+                                 "without one), and acl in Arm's Compute Library")
+                     ->type_name("BACKEND"),
+                 {"acl", "vulkan", "vulkan:force", "vulkan:require", "vulkan:force:require"}),
              offer(verb.add_option("-O,--opt-level", compile.opt_level, "How much to optimise: 0 to 3 (default)")
                        ->type_name("LEVEL"),
                    {"0", "1", "2", "3"}),

@@ -193,7 +193,10 @@ ExitStatus run(const Arguments& arguments) {
   const auto [inputs, picture] = gather_inputs(file, *model, entry, arguments, Missing::refused);
   require(arguments.draw.empty() || picture, "--draw needs a picture, and no input is one");
   show_stage(arguments, "running");
-  const std::vector<Tensor> outputs = Instance(model, with_threads(arguments.threads)).run(inputs, entry);
+  Instance instance(model, with_threads(arguments.threads));
+  if (const std::string& reason = instance.device().fallback_reason; !reason.empty())
+    tell(Severity::notice, fmt::format("{}: it runs on the CPU, because {}", file.name, reason));
+  const std::vector<Tensor> outputs = instance.run(inputs, entry);
   const Json results = describe_results(file, model->outputs(entry), outputs, arguments);
   if (!arguments.draw.empty()) write_file(arguments.draw, draw_results(results, *picture));
   if (!arguments.output.empty()) write_outputs(arguments.output, model->outputs(entry), outputs);

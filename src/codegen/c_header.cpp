@@ -126,9 +126,10 @@ const kiln_model* {prefix}_model(void);
 
 bool is_generated_header(std::string_view text) { return text.starts_with(kTemplate.substr(0, kTemplate.find('{'))); }
 
-std::string c_header(std::span<const Plan> plans) {
+std::string c_header(std::span<const Plan> plans, const std::optional<BackendLink>& link) {
   const Plan& plan = plans.front();
-  const std::string targets = join(plans, ", ", [](const Plan& each) { return inert(each.target.name); });
+  const std::string targets =
+      join(without_fallbacks(plans, link), ", ", [](const Plan& each) { return inert(each.target.name); });
   std::string entries;
   for (size_t index = 0; index < plan.entries.size(); ++index) entries += declare_entry(plan, index);
   if (!std::ranges::all_of(plan.entries, &Entry::has_static_ports)) {
@@ -136,6 +137,12 @@ std::string c_header(std::span<const Plan> plans) {
         "{}\n\n{}/* An output of the last run. If its data was NULL, the instance keeps it until the next. */\n"
         "const void* {}_output(const kiln_instance* instance, int32_t index);\n",
         guarded_part("KILN_BUFFER_TYPE"), entries, any_prefix());
+  }
+  if (link && link->uses_device) {
+    entries += fmt::format(
+        "/* Names the GPU that an instance runs on, or \"cpu\". If it fell back to the CPU, the status says why. */\n"
+        "kiln_status {}_device(const kiln_instance* instance, const char** name);\n\n",
+        any_prefix());
   }
   return fmt::format(fmt::runtime(kTemplate), fmt::arg("version", KILN_VERSION), fmt::arg("target", targets),
                      fmt::arg("prefix", any_prefix()), fmt::arg("PREFIX", to_upper(any_prefix())),

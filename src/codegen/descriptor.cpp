@@ -33,15 +33,13 @@ std::unique_ptr<llvm::Module> load_runtime(std::string_view part, Arch arch, llv
   return llvm::cantFail(llvm::parseBitcodeFile({bitcode, "runtime"}, context));
 }
 
-constexpr const char* kOpenBackend = "kiln_routine_open_backend";
-
 bool is_partition(const Launch& launch) { return launch.routine && launch.routine->op == Op::offload; }
 
 class DescriptorWriter {
  public:
   DescriptorWriter(llvm::Module& module, std::span<const Plan> plans, std::string_view summary,
-                   const std::optional<Shim>& shim)
-      : module_(module), b_(module.getContext()), plans_(plans), plan_(plans.front()), summary_(summary), shim_(shim) {}
+                   const std::optional<BackendLink>& link)
+      : module_(module), b_(module.getContext()), plans_(plans), plan_(plans.front()), summary_(summary), link_(link) {}
 
   void write() {
     link_routines();
@@ -58,6 +56,7 @@ class DescriptorWriter {
     export_forwarder("reset", {});
     export_forwarder("destroy", {});
     if (!std::ranges::all_of(plan_.entries, &Entry::has_static_ports)) export_forwarder("output", {});
+    if (link_ && link_->uses_device) export_forwarder("device", {});
     for (size_t entry = 0; entry < plan_.entries.size(); ++entry) export_run(entry);
     begin_export(any_prefix() + "_model", b_.getPtrTy(), {});
     b_.CreateRet(model);
@@ -123,20 +122,20 @@ class DescriptorWriter {
 
   /// Brings the routines that the plan launches into the module, and no others.
   void link_routines() {
-    std::set<std::string> symbols;
-    if (shim_) symbols.emplace(kOpenBackend);
+    std::map<std::string_view, std::set<std::string>> symbols_by_part;
+    if (link_) symbols_by_part[link_->runtime_part].emplace(link_->opener);
     for (const Plan& plan : plans_) {
       for (const Entry& entry : plan.entries) {
         for (const Launch& launch : entry.launches) {
-          if (launch.routine && !is_partition(launch)) symbols.insert(launch.routine->symbol);
+          if (launch.routine && !is_partition(launch)) symbols_by_part["routines"].insert(launch.routine->symbol);
         }
       }
     }
-    for (const std::string& symbol : symbols) declare(symbol);
-    if (!symbols.empty() &&
-        llvm::Linker::linkModules(module_, load_runtime("routines", plan_.target.arch, module_.getContext()),
-                                  llvm::Linker::LinkOnlyNeeded)) {
-      internal_error("the routines do not link");
+    for (const auto& [part, symbols] : symbols_by_part) {
+      for (const std::string& symbol : symbols) declare(symbol);
+      if (llvm::Linker::linkModules(module_, load_runtime(part, plan_.target.arch, module_.getContext()),
+                                    llvm::Linker::LinkOnlyNeeded))
+        internal_error("the routines do not link");
     }
   }
 
@@ -209,7 +208,7 @@ class DescriptorWriter {
     const std::string missing = fmt::format(
         "this CPU lacks {}, which the library needs (it was compiled for {}); "
         "compile the model again with a --target that suits this CPU",
-        feature.name, join(plans_, ", ", [](const Plan& plan) {
+        feature.name, join(without_fallbacks(plans_, link_), ", ", [](const Plan& plan) {
           return plan.target.name == "host" ? plan.target.cpu : plan.target.name;
         }));
     return record({text(missing), int32(feature.leaf), int32(feature.subleaf), int32(feature.word), int32(feature.bit),
@@ -220,27 +219,24 @@ class DescriptorWriter {
     partitions_.clear();
     Constant* entries = array(plan.entries, [&](const Entry& entry) { return describe_executor(plan, entry); });
     const Target& target = plan.target;
+    const int64_t fallback = &plan - plans_.data() + std::ssize(without_fallbacks(plans_, link_));
     return record({entries, array(target.features, [&](const Feature& feature) { return describe_feature(feature); }),
                    array(partitions_, std::identity()), int32(std::ssize(target.features)),
-                   int32(std::ssize(partitions_)), int32(target.core.id), int32(plan.pool_blocks)});
+                   int32(std::ssize(partitions_)), int32(target.core.id), int32(plan.pool_blocks),
+                   int32(fallback < std::ssize(plans_) ? fallback : -1)});
   }
 
-  Constant* describe_backend(const Shim& shim) {
-    const auto failure = [&](const std::string& words) { return int32(status_for(KILN_BACKEND_FAILED, words)); };
+  Constant* describe_backend(const BackendLink& link) {
+    const auto failure = [&](std::string_view words) {
+      return int32(status_for(KILN_BACKEND_FAILED, std::string(words)));
+    };
     return global(record(
-        {module_.getFunction(kOpenBackend), text(shim.file), text(shim.dependency),
-         failure(fmt::format("{} is absent; put it beside the library, or compile without --offload", shim.file)),
-         failure(fmt::format(
-             "{} is absent, or is not the version that {} was built for; install {}, or compile without --offload",
-             shim.product, shim.file, shim.package)),
-         failure(fmt::format(
-             "{} refuses a part of the model, and has said why on standard error; compile without --offload",
-             shim.product))}));
+        {module_.getFunction(link.opener), text(link.shim), text(link.dependency), array(link.failures, failure)}));
   }
 
   Constant* describe_program() {
     Constant* variants = array(plans_, [&](const Plan& plan) { return describe_variant(plan); });
-    Constant* backend = shim_ ? describe_backend(*shim_) : null();
+    Constant* backend = link_ ? describe_backend(*link_) : null();
     int64_t most_outputs = 0;
     for (const Entry& entry : plan_.entries) most_outputs = std::max(most_outputs, std::ssize(entry.outputs));
     return record({weights(), variants, backend,
@@ -256,7 +252,7 @@ class DescriptorWriter {
                    int64(plan_.weights_size), int64(plan_.state_size), int64(plan_.scratch_size),
                    int64(plan_.thread_scratch_size), summary, runtime("create"), runtime("run"), runtime("reset"),
                    runtime("destroy"), runtime("status_text"), global(describe_program()), runtime("output"),
-                   runtime("variant")});
+                   runtime("variant"), runtime("device")});
   }
 
   llvm::Function* begin_export(const std::string& name, llvm::Type* result, llvm::ArrayRef<llvm::Type*> parameters) {
@@ -318,7 +314,7 @@ class DescriptorWriter {
   std::span<const Plan> plans_;
   const Plan& plan_;  // The first, for what all have in common.
   std::string_view summary_;
-  const std::optional<Shim>& shim_;
+  const std::optional<BackendLink>& link_;
   Constants partitions_;  // Of the variant that is being described.
   std::vector<std::string> failure_texts_;
   std::map<std::string, int32_t> failure_details_;
@@ -331,12 +327,12 @@ std::string run_symbol(const Plan& plan, size_t entry) {
 }
 
 std::string compile_descriptor(std::span<const Plan> plans, const std::string& summary,
-                               const std::optional<Shim>& shim) {
+                               const std::optional<BackendLink>& link) {
   const Plan& plan = plans.front();
   const Machine machine(plan.target.arch);
   llvm::LLVMContext context;
   const std::unique_ptr<llvm::Module> module = load_runtime("executor", plan.target.arch, context);
-  DescriptorWriter(*module, plans, summary, shim).write();
+  DescriptorWriter(*module, plans, summary, link).write();
   machine.prune(*module);
   return machine.emit(*module, llvm::CodeGenFileType::ObjectFile);
 }

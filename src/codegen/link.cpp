@@ -64,7 +64,8 @@ std::vector<Bytes> make_archive(const Bytes& object, std::vector<Bytes> pieces, 
 
 std::vector<Bytes> link_library(const LinkInputs& inputs, LibraryKind kind, const std::string& prefix,
                                 const std::string& file_name) {
-  const auto& [arch, descriptor, kernel_objects, weights, opens_shim, user_functions, user_files] = inputs;
+  const auto& [arch, descriptor, kernel_objects, weights, opens_libraries, opens_shim, user_functions, user_files] =
+      inputs;
   const TemporaryDirectory folder;
   std::vector<std::string> arguments = {"-o", folder / "linked"};
   const auto add_input = [&](const std::string& name, std::string_view content) {
@@ -81,10 +82,8 @@ std::vector<Bytes> link_library(const LinkInputs& inputs, LibraryKind kind, cons
     };
     if (!std::ranges::all_of(user_files, &UserFile::is_shared)) add_stub("libm.so");
     if (arch == Arch::arm) add_stub("helpers.o");
-    if (opens_shim) {
-      add_stub("libdl.so");
-      arguments.emplace_back("-rpath=$ORIGIN");
-    }
+    if (opens_libraries) add_stub("libdl.so");
+    if (opens_shim) arguments.emplace_back("-rpath=$ORIGIN");
     add_stub("libpthread.so");
     add_stub("libc.so");
     arguments.emplace_back("-T");

@@ -12,7 +12,8 @@ struct LinkInputs {
   std::string descriptor{};
   std::vector<std::string> kernel_objects{};
   Bytes weights{};
-  bool opens_shim = false;
+  bool opens_libraries = false;
+  bool opens_shim = false;  ///< One of them may lie beside it.
   std::set<std::string> user_functions{};
   std::vector<UserFile> user_files{};
 };

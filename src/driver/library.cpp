@@ -65,6 +65,7 @@ std::vector<Bytes> Library::Parts::to_fields() const {
   add(header);
   add(code.descriptor);
   add_number(code.arch);
+  add_number(code.opens_libraries);
   add_number(code.opens_shim);
   add_number(origin.cached);
   add_number(origin.kernels_generated);
@@ -98,6 +99,7 @@ Library::Parts Library::Parts::from_fields(std::span<const Bytes> fields) {
   const int64_t arch = take_number();
   require(arch >= 0 && arch < std::ssize(kArchs), "it is damaged");
   code.arch = static_cast<Arch>(arch);
+  code.opens_libraries = take_number() != 0;
   code.opens_shim = take_number() != 0;
   parts.origin = {take_number() != 0, static_cast<size_t>(take_number())};
   for (int64_t left = take_number(); left > 0; --left) code.kernel_objects.push_back(take());

@@ -111,8 +111,22 @@ Compilation::Compilation(Module module, Target target, CompileOptions options)
 
 void Compilation::apply_options() {
   options_.validate();
-  if (!options_.offload.empty()) find_backend(options_.offload).require_target(variants_[0].target);
   apply_records();
+  if (options_.offload.empty()) return;
+  const Backend& backend = find_backend(options_.offload);
+  backend.require_target(target());
+  if (!backend.link().falls_back) return;
+  for (Variant variant : std::vector(variants_)) {
+    variant.is_fallback = true;
+    variants_.push_back(std::move(variant));
+  }
+}
+
+size_t Compilation::target_count() const { return std::ranges::count(variants_, false, &Variant::is_fallback); }
+
+size_t Compilation::needed_variants() {
+  optimized();
+  return partitioning_.partitions.empty() ? target_count() : variants_.size();
 }
 
 void Compilation::apply_records() {
@@ -159,7 +173,8 @@ const std::vector<Blocker>& Compilation::importers_blockers() {
   return importers_blockers_;
 }
 
-Module Compilation::optimize(Module module, const Target& target) {
+Module Compilation::optimize(Module module, const Variant& variant) {
+  const Target& target = variant.target;
   const auto run = [&](std::string_view name, const auto& pass) {
     for (Function& function : module.functions) function.body = pass(function.body);
     if (options_.verify_passes) verify(module);
@@ -178,12 +193,12 @@ Module Compilation::optimize(Module module, const Target& target) {
   run_if_enabled("remove_dead_code", remove_dead_code);
   run_if_enabled("fold_scales", fold_scales);
   run_if_enabled("fold_pads", fold_pads);
-  if (!options_.offload.empty()) {
+  if (!options_.offload.empty() && !variant.is_fallback) {
     run_if_enabled("fold_constants", fold_constants);
     run("remove_dead_code", remove_dead_code);
-    partitioning_ = {options_.offload};
-    run("partition",
-        [&](const Graph& graph) { return partition(graph, find_backend(options_.offload), partitioning_); });
+    const Backend& backend = find_backend(options_.offload);
+    partitioning_ = {std::string(backend.name()), backend.link().uses_device};
+    run("partition", [&](const Graph& graph) { return partition({graph, module.sources}, backend, partitioning_); });
   }
   run_if_enabled("fold_tables", fold_tables);
   run_if_enabled("linearize_sums", linearize_sums);
@@ -208,22 +223,22 @@ Module Compilation::optimize(Module module, const Target& target) {
   return module;
 }
 
-const Module& Compilation::optimized(size_t target) {
-  Variant& variant = variants_.at(target);
+const Module& Compilation::optimized(size_t index) {
+  Variant& variant = variants_.at(index);
   if (variant.optimized) return *variant.optimized;
   const Imported& source = imported();
   return variant.optimized.emplace(named([&] {
     refuse_blockers(source);
     require_few_ports(source.module);
     if (options_.verify_passes) verify(source.module);
-    return optimize(source.module, variant.target);
+    return optimize(source.module, variant);
   }));
 }
 
-const Plan& Compilation::plan(size_t target) {
-  Variant& variant = variants_.at(target);
+const Plan& Compilation::plan(size_t index) {
+  Variant& variant = variants_.at(index);
   if (variant.plan) return *variant.plan;
-  const Module& module = optimized(target);
+  const Module& module = optimized(index);
   if (options_.executor == "static") named([&] { require_static(module); });
   const PlanOptions choices{options_.enables("fuse"),
                             options_.enables("assemble_in_place"),
@@ -246,14 +261,14 @@ const Plan& Compilation::plan(size_t target) {
 std::string Compilation::summary() {
   if (!imported().blockers.empty()) return summarize(imported());
   // How much several targets' weights have in common shows only once they are packed.
-  if (variants_.size() > 1) return library().summary();
+  if (needed_variants() > 1) return library().summary();
   const Plan& planned = plan();
   return summarize(imported(), {&planned, 1}, partitioning_);
 }
 
 Library::Parts Compilation::build() {
   std::vector<Plan> plans;
-  for (size_t target = 0; target < variants_.size(); ++target) plans.push_back(plan(target));
+  for (size_t index = 0; index < needed_variants(); ++index) plans.push_back(plan(index));
   return named([&] {
     Library::Parts parts{{.arch = target().arch, .user_functions = codegen::user_functions(plans.front())}};
     parts.code.user_files = find_user_files(parts.code, options_);
@@ -263,11 +278,15 @@ Library::Parts Compilation::build() {
 
     gather_kernels(plans, options_, *known_kernels_, parts);
     parts.summary = summarize(imported(), plans, partitioning_);
-    parts.code.opens_shim = !partitioning_.partitions.empty();
-    parts.code.descriptor = codegen::compile_descriptor(
-        plans, parts.summary,
-        parts.code.opens_shim ? std::optional(find_backend(options_.offload).shim()) : std::nullopt);
-    parts.header = codegen::c_header(plans);
+    std::optional<codegen::BackendLink> link;
+    if (!partitioning_.partitions.empty()) {
+      link = find_backend(options_.offload).link();
+      link->falls_back = plans.size() > target_count();
+      parts.code.opens_libraries = true;
+      parts.code.opens_shim = !link->shim.empty();
+    }
+    parts.code.descriptor = codegen::compile_descriptor(plans, parts.summary, link);
+    parts.header = codegen::c_header(plans, link);
     log_.finished("generate_code");
     return parts;
   });

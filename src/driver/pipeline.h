@@ -24,9 +24,10 @@ class Compilation {
   const Imported& imported();
   /// Those of `imported()` that have stand-ins, as opposed to those that only lack kernels.
   const std::vector<Blocker>& importers_blockers();
-  size_t target_count() const { return variants_.size(); }
-  const Module& optimized(size_t target = 0);
-  const Plan& plan(size_t target = 0);
+  size_t target_count() const;
+  /// The variants are the targets in turn and then, if the back end may be absent, the same again without it.
+  const Module& optimized(size_t index = 0);
+  const Plan& plan(size_t index = 0);
   /// Without a plan if there are blockers.
   std::string summary();
   /// From the cache, with no stage run, if it is there.
@@ -55,13 +56,16 @@ class Compilation {
     Choices choices{};
     std::optional<Module> optimized{};
     std::optional<Plan> plan{};
+    bool is_fallback = false;
   };
 
   void apply_options();
   void apply_records();
   std::string cache_key() const;
   Library::Parts build();
-  Module optimize(Module module, const Target& target);
+  Module optimize(Module module, const Variant& variant);
+  /// Without the fallbacks if there is nothing for them to stand in for.
+  size_t needed_variants();
 
   ModelFile model_;
   CompileOptions options_;

@@ -29,7 +29,13 @@ Json describe_entry(const Function& entry) {
           {"outputs", describe_ports(entry.outputs, entry.body.types(entry.body.outputs()))}};
 }
 
-void add_plan(Json& summary, const Plan& plan) {
+Json describe_layers(const std::vector<OffloadedLayer>& layers) {
+  Json list = Json::array();
+  for (const OffloadedLayer& layer : layers) list.push_back({{"flops", layer.operations}, {"nodes", layer.nodes}});
+  return list;
+}
+
+void add_plan(Json& summary, const Plan& plan, const Partitioning& partitioning) {
   const Target& target = plan.target;
   Json features = Json::array();
   for (const Feature& feature : target.features) features.push_back(feature.name);
@@ -41,9 +47,13 @@ void add_plan(Json& summary, const Plan& plan) {
 
   Json launches = Json::array();
   int64_t flops = 0;
+  size_t partitions = 0;
   for (const Launch& launch : plan.entries.front().launches) {
     if (launch.routine) {
       launches.push_back({{"kernel", name_of(launch.routine->op)}, {"flops", 0}, {"nodes", launch.provenance}});
+      // The first entry's partitions come first, in this order.
+      if (launch.routine->op == Op::offload)
+        launches.back()["layers"] = describe_layers(partitioning.layers.at(partitions++));
       continue;
     }
     const Kernel& kernel = plan.kernels[launch.kernel].kernel;
@@ -62,6 +72,14 @@ void add_plan(Json& summary, const Plan& plan) {
   summary["state_bytes"] = plan.state_size;
   summary["kernels"] = plan.kernels.size();
   summary["launches"] = launches;
+}
+
+int64_t offloaded_flops(const Json& launches) {
+  int64_t flops = 0;
+  for (const Json& launch : launches) {
+    for (const Json& layer : launch.value("layers", Json::array())) flops = checked_add(flops, layer["flops"]);
+  }
+  return flops;
 }
 
 Json describe_partitions(const Partitioning& partitioning) {
@@ -101,9 +119,14 @@ std::string summarize(const Imported& imported, std::span<const Plan> plans, con
                   {"operators", Json::object_t(counts.begin(), counts.end())},
                   {"nodes", nodes}};
   if (imported.parameters) summary["parameters"] = *imported.parameters;
-  if (!plans.empty()) add_plan(summary, plans.front());
-  for (size_t i = 0; plans.size() > 1 && i < plans.size(); ++i) add_plan(summary["variants"][i], plans[i]);
+  if (!plans.empty()) add_plan(summary, plans.front(), partitioning);
+  for (size_t i = 0; plans.size() > 1 && i < plans.size(); ++i)
+    add_plan(summary["variants"][i], plans[i], partitioning);
   if (!partitioning.backend.empty()) summary["partitions"] = describe_partitions(partitioning);
+  if (partitioning.uses_device && !partitioning.partitions.empty()) {
+    summary["uses_device"] = true;
+    summary["partitions"]["flops"] = offloaded_flops(summary["launches"]);
+  }
   return to_text(summary);
 }
 

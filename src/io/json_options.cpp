@@ -75,7 +75,7 @@ CompileOptions read_options(const Json& json, std::string& model_name, FurtherOp
   read("target", options.target, "a string");
   std::string on = "local";
   read("on", on, "a string");
-  read("offload", options.offload, "'acl'");
+  read("offload", options.offload, "a string such as 'acl' or 'vulkan'");
   read("name", model_name, "a string");
   read("executor", options.executor, "'static' or 'dynamic'");
   std::map<std::string, Json> shapes;

@@ -16,6 +16,7 @@ class Instance {
   Instance(std::shared_ptr<const LoadedModel> model, const InstanceOptions& options);
 
   int variant() const { return worker_->variant; }
+  const DeviceInUse& device() const { return worker_->device; }
   double start_up_seconds() const { return worker_->start_up_seconds; }
 
   /// With `allocate`, each output that has run-time extents and no data is copied to where that says.

@@ -64,6 +64,8 @@ std::string read_summary(const Bytes& library) {
 // Within a name, the quotes would be escaped.
 bool has_variants(std::string_view summary) { return summary.find(R"(,"variants":[)") != std::string_view::npos; }
 
+bool uses_device(std::string_view summary) { return summary.find(R"(,"uses_device":true)") != std::string_view::npos; }
+
 void require_native(const Bytes& library) {
   require(
       arch_of_elf(library.text()) == kHostArch,

@@ -34,6 +34,11 @@ struct Lap {
   double seconds;
 };
 
+struct DeviceInUse {
+  std::string name = "cpu";
+  std::string fallback_reason{};  ///< Why a library that was compiled for a GPU runs without one.
+};
+
 /// The library's own functions on one instance, wherever that is.
 class Worker {
  public:
@@ -48,6 +53,7 @@ class Worker {
 
   int variant = 0;              ///< Which of the library's targets it runs.
   double start_up_seconds = 0;  ///< To open the library and create the instance.
+  DeviceInUse device;
 };
 
 /// A compiled shared library that is open: in this process, under qemu or on a board.

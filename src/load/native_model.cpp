@@ -33,6 +33,11 @@ class NativeWorker final : public Worker {
     model.check(outcome_of(model_.create(&model_, &options, &instance_)));
     start_up_seconds = stopwatch_.seconds();
     if (has_variants(model_.summary)) variant = model_.variant(instance_);
+    if (uses_device(model_.summary)) {
+      const char* name = nullptr;
+      device.fallback_reason = outcome_of(model_.device(instance_, &name)).text;
+      device.name = printable(name);
+    }
   }
   NativeWorker(const NativeWorker&) = delete;
   NativeWorker& operator=(const NativeWorker&) = delete;

@@ -4,12 +4,12 @@ namespace kiln {
 
 Session::Session(std::shared_ptr<const LoadedModel> model, int threads)
     : model_(std::move(model)), options_(with_threads(threads)) {
-  idle_.push_back(std::make_unique<Instance>(model_, options_));
+  device_ = idle_.emplace_back(std::make_unique<Instance>(model_, options_))->device();
 }
 
 void Session::run(const kiln_buffer* inputs, const kiln_buffer* outputs, int entry, const OutputAllocator& allocate) {
   std::unique_lock lock(mutex_);
-  if (model_->descriptor().state_size > 0) {
+  if (model_->descriptor().state_size > 0 || device_.name != "cpu") {
     idle_.front()->run(inputs, outputs, entry, allocate);
     return;
   }

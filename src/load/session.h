@@ -7,12 +7,14 @@
 namespace kiln {
 
 /// A model that any number of threads may run. Overlapping runs of a stateless model each get an instance of
-/// their own; those of a stateful model take turns.
+/// their own; those of a stateful model take turns, as do those on a GPU, which then holds the weights once.
 class Session {
  public:
   Session(std::shared_ptr<const LoadedModel> model, int threads);
 
   const LoadedModel& model() const { return *model_; }
+  /// That of the first instance.
+  const DeviceInUse& device() const { return device_; }
   /// As `Instance::run`.
   void run(const kiln_buffer* inputs, const kiln_buffer* outputs, int entry = 0, const OutputAllocator& allocate = {});
   void reset();
@@ -20,6 +22,7 @@ class Session {
  private:
   std::shared_ptr<const LoadedModel> model_;
   InstanceOptions options_;
+  DeviceInUse device_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Instance>> idle_;
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codegen/descriptor.h"
-#include "ir/graph.h"
+#include "offload/scene.h"
 
 namespace kiln {
 
@@ -20,19 +20,26 @@ struct Partition {
   Values outputs;
 };
 
-/// A graph of primitives, and how often each of its values is used.
-struct Scene {
-  const Graph& graph;
-  std::vector<int> uses = graph.use_counts();
+/// What a back end runs as one step, where it says so.
+struct OffloadedLayer {
+  Provenance nodes;
+  int64_t operations = 0;
+};
+
+struct Described {
+  /// From which the library builds the partition. Its operands will be the outputs and then the inputs.
+  Bytes bytes;
+  std::vector<OffloadedLayer> layers{};
 };
 
 class Backend {
  public:
   virtual ~Backend() = default;
 
-  /// As `--offload` spells it.
   virtual std::string_view name() const = 0;
-  virtual codegen::Shim shim() const = 0;
+  /// As `--offload` spells it, with its settings.
+  virtual std::string spelling() const { return std::string(name()); }
+  virtual codegen::BackendLink link() const = 0;
   /// Throws for a target on which the back end does not exist.
   virtual void require_target(const Target& target) const = 0;
 
@@ -40,8 +47,9 @@ class Backend {
   virtual std::optional<Pattern> match(const Scene& scene, const Node& last) const = 0;
   /// Why a node is in no pattern. Empty if the back end takes nothing of its kind.
   virtual std::string why_left(const Scene& scene, const Node& node) const = 0;
-  /// The bytes from which the shim builds the partition. Its operands will be the outputs and then the inputs.
-  virtual Bytes describe(const Scene& scene, const Partition& partition) const = 0;
+  /// Whether the partition is worth its copies. If not, its nodes stay as they were.
+  virtual bool repays(const Scene& /*scene*/, const Partition& /*partition*/) const { return true; }
+  virtual Described describe(const Scene& scene, const Partition& partition) const = 0;
 };
 
 }  // namespace kiln

@@ -21,21 +21,24 @@ bool keeps_its_order(const Graph& graph, const Node& node) {
          !symbols.empty();
 }
 
+Tensor as_tensor(const Bytes& bytes) { return {DType::u8, {static_cast<int64_t>(bytes.size())}, bytes}; }
+
 class Partitioner {
  public:
-  Partitioner(const Graph& graph, const Backend& backend, Partitioning& account)
-      : graph_(graph),
-        scene_{graph},
+  Partitioner(const Scene& scene, const Backend& backend, Partitioning& account)
+      : graph_(scene.graph),
+        scene_(scene),
         backend_(backend),
+        link_(backend.link()),
         account_(account),
         builder_(result_),
-        values_(graph.value_count()) {}
+        values_(graph_.value_count()) {}
 
   Graph run() && {
     find_patterns();
     for (const Value input : graph_.inputs()) define(input, result_.add_input(graph_.type(input)));
     for (const Round& round : arrange()) {
-      for (const Node* node : round.own) keep(*node);
+      for (const Node* node : round.own) keep(*node, backend_.why_left(scene_, *node));
       offload(round.patterns);
     }
     result_.set_outputs(translated(graph_.outputs()));
@@ -112,32 +115,41 @@ class Partitioner {
       offload(patterns.subspan(patterns.size() / 2));
       return;
     }
+    if (!backend_.repays(scene_, partition)) {
+      for (const Pattern& pattern : patterns) {
+        for (const Node* node : pattern.nodes) keep(*node, "its region is too small to repay the copies");
+      }
+      return;
+    }
     Provenance provenance;
     for (const Pattern& pattern : patterns) {
       for (const Node* node : pattern.nodes) provenance = merged(provenance, node->provenance);
     }
     builder_.set_provenance(account_.partitions.emplace_back(provenance));
-    const Bytes description = backend_.describe(scene_, partition);
+    const auto [description, layers] = backend_.describe(scene_, partition);
+    account_.layers.push_back(layers);
     Values operands = translated(partition.inputs);
-    operands.push_back(builder_.constant({DType::u8, {static_cast<int64_t>(description.size())}, description}));
-    const Values results = builder_.emit_all(
-        Op::offload, operands, CustomAttrs{std::string(backend_.name()), {}, graph_.types(partition.outputs)});
+    operands.push_back(builder_.constant(as_tensor(description)));
+    const Values results =
+        builder_.emit_all(Op::offload, operands,
+                          CustomAttrs{std::string(backend_.name()), as_tensor(Bytes::copy_of(link_.run_failure)),
+                                      graph_.types(partition.outputs)});
     for (size_t i = 0; i < results.size(); ++i) define(partition.outputs[i], results[i]);
   }
 
-  void keep(const Node& node) {
+  void keep(const Node& node, const std::string& reason) {
     Node copy = node;
     copy.inputs = translated(node.inputs);
     copy.outputs.clear();
     const Values outputs = result_.add_node(std::move(copy)).outputs;
     for (size_t i = 0; i < outputs.size(); ++i) define(node.outputs[i], outputs[i]);
-    if (node.op != Op::constant) note_left(node, backend_.why_left(scene_, node));
+    if (node.outputs.empty() || !scene_.is_fixed[node.output().id]) note_left(node, reason);
   }
 
   /// Of an operator's nodes, the first that has a reason of its own speaks for it, and its views only if they are all.
   void note_left(const Node& node, const std::string& reason) {
     const std::string addressing = "it only changes addressing, which costs nothing";
-    const std::string usual = fmt::format("{} does not take this operator", backend_.shim().product);
+    const std::string usual = fmt::format("{} does not take this operator", link_.product);
     for (const int64_t source : node.provenance) {
       std::string& known = account_.left.try_emplace(source, addressing).first->second;
       if (known == addressing && family_of(node.op) != Family::view) known = usual;
@@ -161,8 +173,9 @@ class Partitioner {
   }
 
   const Graph& graph_;
-  Scene scene_;
+  const Scene& scene_;
   const Backend& backend_;
+  codegen::BackendLink link_;
   Partitioning& account_;
   Graph result_;
   Builder builder_;
@@ -173,8 +186,8 @@ class Partitioner {
 
 }  // namespace
 
-Graph partition(const Graph& graph, const Backend& backend, Partitioning& account) {
-  return Partitioner(graph, backend, account).run();
+Graph partition(const Scene& scene, const Backend& backend, Partitioning& account) {
+  return Partitioner(scene, backend, account).run();
 }
 
 }  // namespace kiln

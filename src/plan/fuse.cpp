@@ -1,6 +1,5 @@
 #include "plan/fuse.h"
 
-#include "plan/attention.h"
 #include "plan/row_groups.h"
 
 #include <algorithm>
@@ -94,7 +93,7 @@ std::vector<Group> fuse(const Graph& graph, bool enabled) {
     std::ranges::reverse(group.nodes);
   }
   std::ranges::reverse(groups);
-  return join_attention(graph, std::move(groups));
+  return groups;
 }
 
 }  // namespace kiln

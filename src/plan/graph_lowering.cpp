@@ -28,7 +28,8 @@ GraphLowering::GraphLowering(const Graph& graph, Launcher& launcher, const State
       last_reads_(graph.value_count()) {}
 
 std::vector<View> GraphLowering::run(const std::vector<View>& inputs, const std::vector<View>& destinations) {
-  const std::vector<Group> groups = fuse(graph_, launcher_.options().fuse);
+  std::vector<Group> groups = fuse(graph_, launcher_.options().fuse);
+  if (!launcher_.is_for_device()) groups = join_attention(graph_, std::move(groups));
   find_last_reads(groups);
   for (size_t i = 0; i < inputs.size(); ++i) define(graph_.inputs()[i], inputs[i]);
   homes_ = choose_homes(graph_, destinations, order_, launcher_);

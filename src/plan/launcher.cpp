@@ -78,6 +78,7 @@ const Tensor* Launcher::constant_behind(const View& view) const {
 }
 
 Schedule Launcher::schedule(const Draft& draft) const {
+  if (is_for_device()) return {.lanes = target().vectors.lanes()};
   const bool may_prefetch = options_.prefetch_weights && std::ssize(draft.views) > kWeightsOperand &&
                             plan_.buffers[draft.views[kWeightsOperand].buffer].space == Space::weights;
   return choose_schedule(draft.describe(), target(), chooser_, may_prefetch);

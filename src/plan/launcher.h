@@ -19,18 +19,23 @@ struct TaskRange {
   Dim end;
 };
 
+enum class Processor : uint8_t { cpu, device };
+
 /// Adds buffers to a plan, and instructions to its last entry.
 class Launcher {
  public:
   /// Scratch whose size has no bound, or one above `largest_planned` bytes, comes from the pool.
-  Launcher(Plan& plan, const PlanOptions& options, int64_t largest_planned)
+  Launcher(Plan& plan, const PlanOptions& options, Processor processor, int64_t largest_planned)
       : plan_(plan),
         options_(options),
+        processor_(processor),
         largest_planned_(largest_planned),
         chooser_(options.choices, options.lists_decisions ? &plan.decisions : nullptr) {}
 
   const Target& target() const { return plan_.target; }
   const PlanOptions& options() const { return options_; }
+  /// If so, nothing is cut up or chained for the sake of a CPU's caches.
+  bool is_for_device() const { return processor_ == Processor::device; }
   const Chooser& chooser() const { return chooser_; }
   Entry& entry() { return plan_.entries.back(); }
   Buffer& buffer(const View& view) { return plan_.buffers[view.buffer]; }
@@ -81,6 +86,7 @@ class Launcher {
 
   Plan& plan_;
   const PlanOptions& options_;
+  Processor processor_;
   int64_t largest_planned_;
   Chooser chooser_;
   Provenance provenance_;

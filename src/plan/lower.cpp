@@ -94,10 +94,10 @@ StateViews declare_state(const Module& module, Launcher& launcher, Plan& plan) {
 
 }  // namespace
 
-void lower_module(const Module& module, const PlanOptions& options, Plan& plan) {
+void lower_module(const Module& module, const PlanOptions& options, Processor processor, Plan& plan) {
   const bool requested =
       std::ranges::any_of(module.dims, [](const NamedDim& dim) { return is_bounded(dim) && dim.low < dim.high; });
-  Launcher launcher(plan, options, requested ? kLargestPlannedOnRequest : kLargestPlanned);
+  Launcher launcher(plan, options, processor, requested ? kLargestPlannedOnRequest : kLargestPlanned);
   const StateViews state = declare_state(module, launcher, plan);
   for (const Function& function : module.functions) lower_function(module, function, state, plan, launcher);
 }

@@ -79,7 +79,7 @@ std::optional<int64_t> most_bytes(const Entry& entry, const Type& type) {
 
 Plan make_plan(const Module& module, const Target& target, const PlanOptions& options) {
   Plan plan{target, module.sources};
-  lower_module(module, options, plan);
+  lower_module(module, options, Processor::cpu, plan);
   lay_out_weights(plan);
   lay_out_scratch(plan, options);
   return plan;

@@ -103,7 +103,7 @@ Dim prepare_call(Launcher& launcher, const Node& node, std::vector<View>& inputs
     }
     case Op::offload:
       call.symbol = node.attrs<CustomAttrs>().function;
-      launch.failure = launcher.failure(Failure::Kind::backend, "the back end failed; compile without --offload");
+      launch.failure = launcher.failure(Failure::Kind::backend, node.attrs<CustomAttrs>().options.bytes().text());
       return 0;
     default: internal_error("not a routine");
   }

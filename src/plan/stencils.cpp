@@ -115,7 +115,7 @@ void submit(Launcher& launcher, StencilLaunch launch) {
   const Shape extents = launch.epilogue.draft.extents();
   const bool may_split = launch.stencil.kind == Stencil::Kind::contraction && launch.input.dtype == DType::f32 &&
                          launch.filter->is_static() && launcher.constant_behind(*launch.filter) != nullptr &&
-                         product(extents) != 0;
+                         product(extents) != 0 && !launcher.is_for_device();
   const int64_t part = may_split ? depth_per_part(launch.stencil, extents, launcher.target(), launcher.chooser()) : 0;
   std::optional<View> sums;
   while (part > 0 && launch.stencil.depth.constant() > part) {

@@ -76,6 +76,8 @@ class RemoteWorker final : public Worker {
     instance_ = connection_.number();
     start_up_seconds = kNanosecond * static_cast<double>(connection_.number());
     variant = static_cast<int>(connection_.number());
+    device.fallback_reason = connection_.outcome(connection_.number()).text;
+    device.name = printable(connection_.block().text());
     model.check(outcome);
   }
   RemoteWorker(const RemoteWorker&) = delete;

@@ -17,6 +17,7 @@ std::array<std::string_view, 2> loaders_of(Arch arch) {
 }
 
 std::string_view runner_flag(const LibraryFacts& library) {
+  if (uses_device(library.descriptor().summary)) return "device";
   return has_variants(library.descriptor().summary) ? "variants" : "";
 }
 
@@ -25,8 +26,9 @@ std::optional<Path> bundled_shim(const LibraryFacts& library) {
   Dl_info self{};
   if (partitions.value("count", 0) == 0 || dladdr(reinterpret_cast<void*>(&bundled_shim), &self) == 0)
     return std::nullopt;
-  const Path shim = std::filesystem::absolute(self.dli_fname).parent_path() / name_of(library.arch()) /
-                    find_backend(partitions.value("backend", "")).shim().file;
+  const std::string_view file = find_backend(partitions.value("backend", "")).link().shim;
+  if (file.empty()) return std::nullopt;
+  const Path shim = std::filesystem::absolute(self.dli_fname).parent_path() / name_of(library.arch()) / file;
   std::error_code absent;
   return std::filesystem::exists(shim, absent) ? std::optional(shim) : std::nullopt;
 }

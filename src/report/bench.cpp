@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "report/inspect.h"
+#include "report/layers.h"
 #include "report/table.h"
 #include "support/stopwatch.h"
 #include "support/text.h"
@@ -102,23 +103,20 @@ double peak_flops(const LoadedModel& model, const Json& target) {
 
 double share_of(double rate, double peak) { return peak > 0 ? rate / peak : 0; }
 
-/// Neighbouring launches that serve the same source nodes are one layer.
-Json describe_layers(const Json& summary, const LaunchTimes& times, double peak) {
-  const std::vector<double>& seconds = times.seconds;
+Json describe_layers(const Json& summary, const LaunchTimes& times, double peak, const DeviceInUse& device) {
   Json layers = Json::array();
-  for (size_t first = 0, end = 0; first < seconds.size(); first = end) {
-    const Json& sources = summary["launches"][first]["nodes"];
+  for (Json layer : layers_of(summary)) {
     double time = 0;
     double flops = 0;
-    for (; end < seconds.size() && summary["launches"][end]["nodes"] == sources; ++end) {
-      time += seconds[end];
-      flops += summary["launches"][end]["flops"].get<double>() * static_cast<double>(times.counts[end]);
+    for (const size_t launch : layer["launches"]) {
+      time += times.seconds[launch];
+      flops += summary["launches"][launch]["flops"].get<double>() * static_cast<double>(times.counts[launch]);
     }
     if (time == 0) continue;
-    Json nodes = Json::array();
-    for (const size_t source : sources) nodes.push_back(summary["nodes"][source]);
-    layers.push_back(
-        {{"nodes", nodes}, {"ms", 1e3 * time}, {"flops", flops}, {"share_of_peak", share_of(flops / time, peak)}});
+    layer.erase("launches");
+    layer.update({{"ms", 1e3 * time}, {"flops", flops}, {"share_of_peak", share_of(flops / time, peak)}});
+    if (summary.contains("uses_device")) layer["on"] = layer.contains("layers") ? device.name : "cpu";
+    layers.push_back(std::move(layer));
   }
   return layers;
 }
@@ -126,21 +124,29 @@ Json describe_layers(const Json& summary, const LaunchTimes& times, double peak)
 std::string format_milliseconds(const Json& milliseconds) { return format_seconds(milliseconds.get<double>() / 1e3); }
 std::string format_share(double share) { return fmt::format("{:.1f}%", 100 * share); }
 
+/// A device's partition is timed as a whole, and its layers follow it.
 std::string format_layers(const Json& layers) {
-  constexpr size_t kNameWidth = 48;
   double total = 0;
   for (const Json& layer : layers) total += layer["ms"].get<double>();
-  std::vector<Row> rows = {{"node", "operators", "time", "of run", "work", "of peak", "result"}};
+  std::vector<Row> rows = {{"node", "operators", "time", "of run", "work", "of peak", "on", "result"}};
   for (const Json& layer : layers) {
-    const Json& nodes = layer["nodes"];
-    const std::string operators =
-        join(nodes, "+", [](const Json& node) { return printable(node["op"].get<std::string>()); });
-    rows.push_back({nodes.empty() ? "" : nodes.back()["index"].dump(),
-                    nodes.empty() ? "(unnamed)" : shortened(operators, kNameWidth), format_milliseconds(layer["ms"]),
-                    format_share(layer["ms"].get<double>() / total), format_flops(layer["flops"]),
-                    format_share(layer["share_of_peak"]),
-                    nodes.empty() ? "" : shortened(printable(nodes.back()["name"].get<std::string>()), kNameWidth)});
+    const LayerNames names = name_layer(layer["nodes"]);
+    const std::string time = format_milliseconds(layer["ms"]);
+    const std::string share = format_share(layer["ms"].get<double>() / total);
+    const Json inner_layers = layer.value("layers", Json::array());
+    if (inner_layers.empty()) {
+      rows.push_back({names.node, names.operators, time, share, format_flops(layer["flops"]),
+                      format_share(layer["share_of_peak"]), "cpu", names.result});
+      continue;
+    }
+    rows.push_back({"", "a partition of " + counted(inner_layers.size(), "layer"), time, share, "", "", "device", ""});
+    for (const Json& inner : inner_layers) {
+      const LayerNames own = name_layer(inner["nodes"]);
+      rows.push_back({own.node, "  " + own.operators, "", "", format_flops(inner["flops"]), "", "device", own.result});
+    }
   }
+  if (!layers.empty() && layers[0].contains("on")) return format_table(rows, "rlrrrrll");
+  for (Row& row : rows) row.erase(row.end() - 2);
   return format_table(rows, "rlrrrrl");
 }
 
@@ -182,6 +188,7 @@ Json benchmark(Place& place, const Path& library, const std::string& name, const
                  {"target", summary["target"]},
                  {"on", model->place().empty() ? place.name() : model->place()},
                  {"emulated", model->is_emulated()},
+                 {"device", instance.device().name},
                  {"threads", options.threads},
                  {"runs", samples.size()},
                  {"start_up_ms", 1e3 * instance.start_up_seconds()},
@@ -198,10 +205,12 @@ Json benchmark(Place& place, const Path& library, const std::string& name, const
                  {"scratch_bytes", descriptor.scratch_size + options.threads * descriptor.thread_scratch_size},
                  {"state_bytes", descriptor.state_size}};
   if (std::ranges::any_of(model->inputs(entry), is_dynamic)) report["input_shapes"] = shapes;
+  if (!instance.device().fallback_reason.empty()) report["fallback_reason"] = instance.device().fallback_reason;
   if (options.profile) {
     Instance timed(model, {.threads = options.threads, .times_launches = true});
     const Json own = summary_of(*model, timed);
-    report["layers"] = describe_layers(own, time_launches(timed, workload, own["launches"].size(), options), peak);
+    report["layers"] =
+        describe_layers(own, time_launches(timed, workload, own["launches"].size(), options), peak, timed.device());
   }
   return report;
 }
@@ -248,6 +257,9 @@ std::string format_benchmark(const Json& report) {
   if (report["on"] != "local")
     rows.push_back(
         {"on", report["on"].get<std::string>() + (report["emulated"] ? fmt::format(", {}", kEmulationNote) : "")});
+  if (report["device"] != "cpu") rows.push_back({"device", report["device"]});
+  if (report.contains("fallback_reason"))
+    rows.push_back({"device", "cpu, because " + report["fallback_reason"].get<std::string>()});
   const Json shapes = report.value("input_shapes", Json::object());
   for (const auto& [input, shape] : shapes.items())
     rows.push_back({"input", printable(input) + " " + to_string(shape.get<Ints>())});

@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 
 #include "ir/dim.h"
+#include "report/layers.h"
 #include "report/table.h"
 #include "support/text.h"
 
@@ -70,10 +72,42 @@ std::string format_partitions(const Json& summary) {
                      format_table(rows, "lll", "  "));
 }
 
+/// Only where there is a device, and so a choice.
+std::string format_placement(const Json& summary) {
+  if (!summary.contains("uses_device")) return "";
+  std::vector<Row> rows = {{"node", "operators", "on", "work", "result"}};
+  const auto add = [&](const Json& layer, const std::string& place) {
+    const LayerNames names = name_layer(layer["nodes"]);
+    rows.push_back({names.node, names.operators, place, format_flops(layer["flops"]), names.result});
+  };
+  for (const Json& layer : layers_of(summary)) {
+    if (!layer.contains("layers")) add(layer, "cpu");
+    for (const Json& inner : layer.value("layers", Json::array()))
+      add(inner, printable(summary["partitions"]["backend"].get<std::string>()));
+  }
+  return "\n" + format_table(rows, "rllrl");
+}
+
+std::string format_work(const Json& summary) {
+  if (!summary.contains("uses_device"))
+    return format_flops(summary["flops"]) + (summary.contains("partitions") ? ", besides what is offloaded" : "");
+  const double offloaded = summary["partitions"]["flops"];
+  const double all = offloaded + summary["flops"].get<double>();
+  return fmt::format("{}, of which {:.1f}% on the device", format_flops(all), 100 * offloaded / std::max(all, 1.0));
+}
+
 }  // namespace
 
 std::string format_target(const Json& summary) {
-  if (summary.contains("variants")) return join(summary["variants"], ", ", format_target);
+  if (summary.contains("variants")) {
+    // A fallback has the target of the variant that it stands in for.
+    std::vector<std::string> targets;
+    for (const Json& variant : summary["variants"]) {
+      if (std::string target = format_target(variant); std::ranges::count(targets, target) == 0)
+        targets.push_back(std::move(target));
+    }
+    return join(targets, ", ");
+  }
   const Json& target = summary["target"];
   return fmt::format("{} ({})", printable(target[target["name"] == "host" ? "cpu" : "name"].get<std::string>()),
                      target["vectors"].get<std::string>());
@@ -88,13 +122,13 @@ std::string format_summary(const Json& summary) {
   std::vector<Row> rows = {
       {"target", format_target(summary)},
       {"executor", summary.value("executor", "static")},
-      {"work", format_flops(summary["flops"]) + (summary.contains("partitions") ? ", besides what is offloaded" : "")},
+      {"work", format_work(summary)},
       {"weights", format_bytes(summary["weight_bytes"])},
       {"scratch", format_bytes(summary["scratch_bytes"])},
       {"state", format_bytes(summary["state_bytes"])},
       {"kernels", fmt::format("{}, in {} launches", summary["kernels"].dump(), summary["launches"].size())}};
   if (summary.contains("parameters")) rows.push_back({"parameters", summary["parameters"].dump()});
-  return text + format_table(rows, "ll") + format_partitions(summary);
+  return text + format_table(rows, "ll") + format_placement(summary) + format_partitions(summary);
 }
 
 Json describe_origin(const Library& library) {

@@ -1,6 +1,7 @@
 #include "report/targets.h"
 
 #include "codegen/resolve_target.h"
+#include "offload/vulkan/devices.h"
 #include "report/table.h"
 #include "support/text.h"
 #include "target/arm_cpus.h"
@@ -32,6 +33,32 @@ std::string format_cluster(const Json& cluster) {
   return text;
 }
 
+Json describe_devices() {
+  Json devices = Json::array();
+  for (const vulkan::DeviceFacts& device : vulkan::list_devices()) {
+    devices.push_back({{"index", devices.size()},
+                       {"name", device.name},
+                       {"kind", device.kind},
+                       {"vulkan", device.version},
+                       {"usable", device.is_usable},
+                       {"chosen", device.is_chosen}});
+  }
+  return devices;
+}
+
+std::string format_devices(const Json& report) {
+  if (!report.contains("devices")) return "";
+  std::vector<Row> rows;
+  for (const Json& device : report["devices"]) {
+    std::string use = device["chosen"] ? "--offload vulkan runs here"
+                                       : "KILN_VISIBLE_DEVICES=" + device["index"].dump() + " chooses it";
+    if (!device["usable"]) use = "it lacks Vulkan 1.1 or a compute queue";
+    rows.push_back({device["index"].dump(), printable(device["name"].get<std::string>()), device["kind"],
+                    "Vulkan " + device["vulkan"].get<std::string>(), use});
+  }
+  return "\nVulkan devices\n" + (rows.empty() ? "  none\n" : format_table(rows, "rllll", "  "));
+}
+
 }  // namespace
 
 Json describe_targets(Place& place) {
@@ -56,7 +83,9 @@ Json describe_targets(Place& place) {
   const Json detected = {{"on", place.name()},        {"emulated", place.is_emulated()},
                          {"arch", name_of(cpu.arch)}, {"clusters", clusters},
                          {"features", cpu.features},  {"target", codegen::target_name_for(cpu)}};
-  return {{"detected", detected}, {"cpus", cpus}, {"boards", known_boards}};
+  Json report = {{"detected", detected}, {"cpus", cpus}, {"boards", known_boards}};
+  if (place.is_local()) report["devices"] = describe_devices();
+  return report;
 }
 
 std::string format_targets(const Json& report) {
@@ -81,7 +110,7 @@ std::string format_targets(const Json& report) {
   return fmt::format(
       "{}{}\n{}\nCPUs\n{}\nboards\n{}\nAdd {} to an Arm CPU or board for a 32-bit system. LLVM's other CPU names work "
       "too.\n",
-      place, detected["emulated"] ? ", emulated" : "", format_table(facts, "ll", "  "),
+      place, detected["emulated"] ? ", emulated" : "", format_table(facts, "ll", "  ") + format_devices(report),
       format_table(cpus, "llll", "  "), format_table(known_boards, "llll", "  "), kArmhfSuffix);
 }
 

@@ -1,5 +1,6 @@
 #include "report/trace.h"
 
+#include "load/library_file.h"
 #include "passes/integer_forms.h"
 
 namespace kiln {
@@ -94,7 +95,7 @@ DimBindings bind_inputs(const Graph& graph, const std::vector<Tensor>& inputs) {
 Trace trace_model(Compilation& compilation, const std::shared_ptr<const LoadedModel>& model,
                   const std::vector<Tensor>& inputs, int threads) {
   const Function& function = compilation.imported().module.functions.front();
-  const int variant = compilation.target_count() > 1 ? Instance(model, with_threads(1)).variant() : 0;
+  const int variant = has_variants(model->descriptor().summary) ? Instance(model, with_threads(1)).variant() : 0;
   const Plan& plan = compilation.plan(variant);
   Recorder recorder(plan.entries.front(), bind_inputs(function.body, inputs));
   InstanceOptions options = with_threads(threads);

@@ -39,6 +39,7 @@ target_include_directories(kiln_programs_for_tools SYSTEM PRIVATE ${CMAKE_CURREN
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(kiln_tests ${test_sources} ${runners})
 target_include_directories(kiln_tests PRIVATE .)
+set_source_files_properties(vulkan_test.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR})
 target_compile_options(kiln_tests PRIVATE -O1)
 target_link_libraries(kiln_tests PRIVATE kiln_core GTest::gmock GTest::gtest)
 

@@ -13,7 +13,7 @@ using testing::ElementsAre;
 class Simple final : public Backend {
  public:
   std::string_view name() const override { return "simple"; }
-  codegen::Shim shim() const override { return {.product = "Simple"}; }
+  codegen::BackendLink link() const override { return {.product = "Simple"}; }
   void require_target(const Target& /*target*/) const override {}
   std::optional<Pattern> match(const Scene& /*scene*/, const Node& last) const override {
     return last.op == Op::neg || last.op == Op::add ? std::optional(Pattern{&last, {&last}, last.inputs})
@@ -22,8 +22,8 @@ class Simple final : public Backend {
   std::string why_left(const Scene& /*scene*/, const Node& node) const override {
     return node.op == Op::exp ? "too steep" : "";
   }
-  Bytes describe(const Scene& /*scene*/, const Partition& /*partition*/) const override {
-    return Bytes::copy_of("x", 1);
+  Described describe(const Scene& /*scene*/, const Partition& /*partition*/) const override {
+    return {Bytes::copy_of("x", 1)};
   }
 };
 
@@ -32,7 +32,8 @@ struct Cut {
   std::vector<Op> ops;
 
   explicit Cut(const Cases& c) {
-    const Graph graph = partition(c.module().functions[0].body, Simple(), account);
+    const Module module = c.module();
+    const Graph graph = partition({module.functions[0].body, module.sources}, Simple(), account);
     for (const Node& node : graph.nodes()) {
       if (node.op != Op::constant) ops.push_back(node.op);
     }

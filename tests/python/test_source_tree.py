@@ -45,7 +45,8 @@ def test_loading_needs_no_compiler():
 
 def test_the_runtime_is_freestanding_and_apart_from_the_interpreter():
     own = {path.name for path in (ROOT / "runtime").iterdir()}
-    assert {name for _, name in includes("runtime/**/*")} <= own | {"kiln_runtime.h", "stddef.h", "stdint.h"}
+    freestanding = {"kiln_runtime.h", "stddef.h", "stdint.h", "vulkan/vulkan_core.h"}
+    assert {name for _, name in includes("runtime/**/*")} <= own | freestanding
     for source, name in includes("src/*/**/*"):
         assert not (name.startswith("runtime/") and source.parts[1] == "interpret"), source
         assert not (name.startswith("interpret/") and source.parts[1] in ("kernel", "plan", "codegen")), source

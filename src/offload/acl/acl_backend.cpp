@@ -71,8 +71,19 @@ class DescriptionWriter {
 class ComputeLibrary final : public Backend {
  public:
   std::string_view name() const override { return "acl"; }
-  codegen::Shim shim() const override {
-    return {"libkiln_acl.so", "libarm_compute", "Compute Library", "libarm-compute20"};
+  codegen::BackendLink link() const override {
+    return {.product = "Compute Library",
+            .runtime_part = "routines",
+            .opener = "kiln_routine_open_shim",
+            .shim = "libkiln_acl.so",
+            .dependency = "libarm_compute",
+            // In the order of `ShimFailure` in runtime/shim.h.
+            .failures = {"libkiln_acl.so is absent; put it beside the library, or compile without --offload",
+                         "Compute Library is absent, or is not the version that libkiln_acl.so was built for; install "
+                         "libarm-compute20, or compile without --offload",
+                         "Compute Library refuses a part of the model, and has said why on standard error; compile "
+                         "without --offload"},
+            .run_failure = "the back end failed; compile without --offload"};
   }
 
   void require_target(const Target& target) const override {
@@ -87,11 +98,11 @@ class ComputeLibrary final : public Backend {
 
   std::string why_left(const Scene& scene, const Node& node) const override { return why_no_layer(scene.graph, node); }
 
-  Bytes describe(const Scene& scene, const Partition& partition) const override {
+  Described describe(const Scene& scene, const Partition& partition) const override {
     DescriptionWriter writer(scene.graph, partition);
     for (const Pattern& pattern : partition.patterns)
       writer.add(*match_layer(scene, *pattern.last, /*with_constants=*/true));
-    return writer.finish();
+    return {writer.finish()};
   }
 };
 
