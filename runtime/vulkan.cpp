@@ -60,6 +60,7 @@ extern "C" kiln_status kiln_routine_open_vulkan(const Backend* backend, BackendF
       device, create_partition, run_partition, destroy_partition, close_device, device->facts.properties.deviceName};
   if (!device->api.start(entry_point)) return status_of(*backend, Failure::no_device);
   const Candidates candidates(device->api);
+  if (candidates.count > 0 && hides_all(visible, candidates.count)) return status_of(*backend, Failure::hidden);
   const int32_t chosen = candidates.choose(visible);
   if (chosen < 0) return status_of(*backend, Failure::no_device);
   return status_of(*backend, device->open(candidates.all[chosen]));

@@ -28,7 +28,10 @@ inline int32_t take_index(const char*& list) {
   return *list == '\0' ? index : -1;
 }
 
-inline bool hides_all(const char* visible) { return visible != nullptr && take_index(visible) < 0; }
+/// Whether the list ends before it names any of `count` devices.
+inline bool hides_all(const char* visible, uint32_t count = kMostDevices) {
+  return visible != nullptr && static_cast<uint32_t>(take_index(visible)) >= count;
+}
 
 /// In the loader's order, which gives them their indices.
 struct Candidates {

@@ -30,6 +30,7 @@ struct Header {
   Range outputs;
   Range inputs;
   int64_t widest_window;
+  int64_t batch_count;  ///< Each is submitted by itself.
 };
 
 enum class Memory : int64_t { arena, weights };
@@ -44,7 +45,8 @@ struct Dispatch {
   Window windows[kBindings];
   int32_t offsets[kPushedOffsets];  ///< Where each operand starts in its window, in elements.
   uint32_t groups[2];
-  int64_t shader;
+  int32_t shader;
+  int32_t batch;  ///< That of the dispatch before, or the next.
 };
 
 struct Description {

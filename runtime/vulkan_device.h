@@ -69,11 +69,14 @@ struct Device {
 
   bool is_inherited() const { return process != getpid(); }
 
-  /// Returns when the commands have run.
-  VkResult execute(VkCommandBuffer buffer) {
-    const VkSubmitInfo work{
-        .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &buffer};
-    VkResult result = api.QueueSubmit(queue, 1, &work, fence);
+  /// Submits each batch by itself, and returns when all have run.
+  VkResult execute(const VkCommandBuffer* batches, int64_t count) {
+    VkResult result = VK_SUCCESS;
+    for (int64_t i = 0; i < count && result == VK_SUCCESS; ++i) {
+      const VkSubmitInfo work{
+          .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &batches[i]};
+      result = api.QueueSubmit(queue, 1, &work, i + 1 == count ? fence : VkFence{});
+    }
     if (result == VK_SUCCESS) result = api.WaitForFences(handle, 1, &fence, VK_TRUE, UINT64_MAX);
     if (result == VK_SUCCESS) result = api.ResetFences(handle, 1, &fence);
     if (result != VK_SUCCESS) {

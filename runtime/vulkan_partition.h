@@ -21,8 +21,10 @@ class Partition {
     KILN_TRY(arena_.create(device, header.arena_size, Buffer::Side::device));
     const VkCommandBufferAllocateInfo wish{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
                                            .commandPool = device.commands,
-                                           .commandBufferCount = 1};
-    KILN_TRY(api().AllocateCommandBuffers(device.handle, &wish, &commands_));
+                                           .commandBufferCount = static_cast<uint32_t>(header.batch_count)};
+    batches_ = allocate_zeroed<VkCommandBuffer>(header.batch_count);
+    if (batches_ == nullptr) return VK_ERROR_OUT_OF_HOST_MEMORY;
+    KILN_TRY(api().AllocateCommandBuffers(device.handle, &wish, batches_));
     KILN_TRY(upload(description.at(header.weights), header.weights.size));
     KILN_TRY(staging_.create(device, header.arena_size - header.outputs.offset, Buffer::Side::host));
     KILN_TRY(make_pipelines(description));
@@ -39,7 +41,7 @@ class Partition {
     };
     for (int32_t i = header.output_count; i < header.output_count + header.input_count; ++i)
       __builtin_memcpy(staged(i), operands[i], description.ports[i].size);
-    if (device_->execute(commands_) != VK_SUCCESS) return false;
+    if (device_->execute(batches_, header.batch_count) != VK_SUCCESS) return false;
     for (int32_t i = 0; i < header.output_count; ++i)
       __builtin_memcpy(operands[i], staged(i), description.ports[i].size);
     return true;
@@ -55,6 +57,7 @@ class Partition {
       weights_.destroy(*device_);
     }
     free(static_cast<void*>(pipelines_));
+    free(static_cast<void*>(batches_));
   }
 
  private:
@@ -73,7 +76,8 @@ class Partition {
 
   const Api& api() const { return device_->api; }
 
-  VkResult begin() const {
+  VkResult begin(int32_t batch) {
+    commands_ = batches_[batch];
     const VkCommandBufferBeginInfo wish{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
     return api().BeginCommandBuffer(commands_, &wish);
   }
@@ -96,11 +100,11 @@ class Partition {
     for (int64_t done = 0; done < size; done += kPiece) {
       const int64_t piece = size - done < kPiece ? size - done : kPiece;
       __builtin_memcpy(staging_.mapped, weights + done, piece);
-      KILN_TRY(begin());
+      KILN_TRY(begin(0));
       copy(staging_, 0, weights_, done, piece);
       order(copies(), shaders());
       KILN_TRY(api().EndCommandBuffer(commands_));
-      KILN_TRY(device_->execute(commands_));
+      KILN_TRY(device_->execute(batches_, 1));
     }
     staging_.destroy(*device_);
     return VK_SUCCESS;
@@ -169,12 +173,17 @@ class Partition {
                                              .poolSizeCount = 1,
                                              .pPoolSizes = &room},
                   sets_));
-    KILN_TRY(begin());
+    KILN_TRY(begin(0));
     order(copies(), copies());  // Those of the run before.
     copy(staging_, header.inputs.offset - header.outputs.offset, arena_, header.inputs.offset, header.inputs.size);
     order(copies(), shaders());
     for (uint32_t i = 0; i < count; ++i) {
-      KILN_TRY(record_dispatch(description.dispatches[i]));
+      const Dispatch& dispatch = description.dispatches[i];
+      if (batches_[dispatch.batch] != commands_) {
+        KILN_TRY(api().EndCommandBuffer(commands_));
+        KILN_TRY(begin(dispatch.batch));
+      }
+      KILN_TRY(record_dispatch(dispatch));
       order(shaders(), shaders());
     }
     order(shaders(), copies());
@@ -190,7 +199,8 @@ class Partition {
   Buffer staging_;
   VkPipeline* pipelines_;
   VkDescriptorPool sets_;
-  VkCommandBuffer commands_;  // It goes with the device's pool.
+  VkCommandBuffer* batches_;  // They go with the device's pool.
+  VkCommandBuffer commands_;  // The one that is being recorded.
 };
 
 }  // namespace kiln::runtime::vulkan

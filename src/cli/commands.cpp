@@ -177,8 +177,9 @@ ExitStatus compile(const Arguments& arguments) {
                  {"target", summary["target"]},
                  {"compile_ms", 1e3 * stopwatch.seconds()}};
   report.update(describe_origin(library));
-  for (const Json& variant : summary.value("variants", Json::array()))
-    report["variants"].push_back({{"target", variant["target"]}});
+  // The fallbacks come last, and repeat the targets.
+  for (size_t i = 0; compilation.target_count() > 1 && i < compilation.target_count(); ++i)
+    report["variants"].push_back({{"target", summary["variants"][i]["target"]}});
   print(arguments, report, format_compilation);
   return kDone;
 }

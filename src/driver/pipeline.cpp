@@ -199,6 +199,7 @@ Module Compilation::optimize(Module module, const Variant& variant) {
     const Backend& backend = find_backend(options_.offload);
     partitioning_ = {std::string(backend.name()), backend.link().uses_device};
     run("partition", [&](const Graph& graph) { return partition({graph, module.sources}, backend, partitioning_); });
+    if (!partitioning_.listing.empty()) log_.finished("shaders", "txt", [&] { return partitioning_.listing; });
   }
   run_if_enabled("fold_tables", fold_tables);
   run_if_enabled("linearize_sums", linearize_sums);
@@ -261,7 +262,7 @@ const Plan& Compilation::plan(size_t index) {
 std::string Compilation::summary() {
   if (!imported().blockers.empty()) return summarize(imported());
   // How much several targets' weights have in common shows only once they are packed.
-  if (needed_variants() > 1) return library().summary();
+  if (needed_variants() > 1) return find_or_build().summary();
   const Plan& planned = plan();
   return summarize(imported(), {&planned, 1}, partitioning_);
 }
@@ -299,6 +300,18 @@ std::string Compilation::cache_key() const {
 }
 
 Library Compilation::library() {
+  Library made = find_or_build();
+  if (options_.offload.empty()) return made;
+  const codegen::BackendLink link = find_backend(options_.offload).link();
+  if (!link.uses_device || made.parts().code.opens_libraries) return made;
+  const std::string words =
+      fmt::format("{}: nothing of it runs on the device{}", model_.name, why_all_is_left(made.summary()));
+  if (!link.falls_back) fail("{}; see `kiln inspect`, or leave :require out", words);
+  if (options_.on_notice) options_.on_notice(words);
+  return made;
+}
+
+Library Compilation::find_or_build() {
   const bool has_source = model_.content.size() > 0 || !model_.zoo_network.empty();
   const bool watches_passes = !options_.dump_passes.empty() || options_.verify_passes;
   if (!options_.use_cache || !has_source || watches_passes || !build_is_known()) return {model_.name, build()};

@@ -62,6 +62,7 @@ class Compilation {
   void apply_options();
   void apply_records();
   std::string cache_key() const;
+  Library find_or_build();
   Library::Parts build();
   Module optimize(Module module, const Variant& variant);
   /// Without the fallbacks if there is nothing for them to stand in for.

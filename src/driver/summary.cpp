@@ -130,4 +130,20 @@ std::string summarize(const Imported& imported, std::span<const Plan> plans, con
   return to_text(summary);
 }
 
+std::string why_all_is_left(const std::string& summary) {
+  const Json whole = Json::parse(summary);
+  std::map<std::string, int> counts;
+  std::string commonest;
+  int most = 0;
+  for (const Json& left : whole["partitions"]["left"]) {
+    const int count = ++counts[left["reason"]];
+    if (count <= most) continue;
+    most = count;
+    const Json& node = whole["nodes"][left["node"].get<size_t>()];
+    commonest = fmt::format(": {} stays because {}", describe(Source{node["index"], node["op"], node["name"]}),
+                            left["reason"].get<std::string>());
+  }
+  return commonest;
+}
+
 }  // namespace kiln

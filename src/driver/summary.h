@@ -13,4 +13,7 @@ constexpr int kSummaryVersion = 1;
 std::string summarize(const Imported& imported, std::span<const Plan> plans = {},
                       const Partitioning& partitioning = {});
 
+/// ": " and the commonest reason that a summary gives for not offloading an operator; or nothing.
+std::string why_all_is_left(const std::string& summary);
+
 }  // namespace kiln

@@ -30,6 +30,7 @@ struct Described {
   /// From which the library builds the partition. Its operands will be the outputs and then the inputs.
   Bytes bytes;
   std::vector<OffloadedLayer> layers{};
+  std::string listing{};  ///< Its code, for people.
 };
 
 class Backend {

@@ -126,8 +126,9 @@ class Partitioner {
       for (const Node* node : pattern.nodes) provenance = merged(provenance, node->provenance);
     }
     builder_.set_provenance(account_.partitions.emplace_back(provenance));
-    const auto [description, layers] = backend_.describe(scene_, partition);
+    const auto [description, layers, listing] = backend_.describe(scene_, partition);
     account_.layers.push_back(layers);
+    account_.listing += listing;
     Values operands = translated(partition.inputs);
     operands.push_back(builder_.constant(as_tensor(description)));
     const Values results =

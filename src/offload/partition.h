@@ -12,6 +12,7 @@ struct Partitioning {
   bool uses_device = false;
   std::vector<Provenance> partitions{};
   std::vector<std::vector<OffloadedLayer>> layers{};  ///< Of each partition.
+  std::string listing{};                              ///< Of all.
   /// Those that Tensorkiln's own kernels run, wholly or in part, and why.
   std::map<int64_t, std::string> left{};
 };

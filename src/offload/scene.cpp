@@ -24,7 +24,7 @@ Scene::Scene(const Graph& whole, const std::vector<Source>& operators)
     const bool casts = (node.op == Op::cast || node.op == Op::bitcast) && is_integer(graph.type(node.output()).dtype);
     if (!casts && !decides_integer[node.output().id]) continue;
     for (const Value input : node.inputs) {
-      if (is_float(graph.type(input).dtype)) decides_integer[input.id] = true;
+      if (!is_integer(graph.type(input).dtype)) decides_integer[input.id] = true;
     }
   }
 }

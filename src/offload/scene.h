@@ -13,7 +13,7 @@ struct Scene {
   std::vector<int> uses;
   /// A constant, or a static view of one. A partition holds its own copy of such a value.
   std::vector<bool> is_fixed;
-  /// A float that is cast to an integer before any contraction reads it, so that its last bit can decide a result.
+  /// It leads to a cast to an integer with no contraction between, so a float's last bit here can decide a result.
   std::vector<bool> decides_integer;
 };
 

@@ -15,7 +15,8 @@ Json layers_of(const Json& summary) {
   Json layers = Json::array();
   for (size_t i = 0; i < launches.size(); ++i) {
     const Json& launch = launches[i];
-    if (i == 0 || launch["nodes"] != launches[i - 1]["nodes"])
+    if (i == 0 || launch["nodes"] != launches[i - 1]["nodes"] || launch.contains("layers") ||
+        launches[i - 1].contains("layers"))
       layers.push_back({{"nodes", nodes_of(launch)}, {"flops", 0}});
     Json& layer = layers.back();
     layer["launches"].push_back(i);

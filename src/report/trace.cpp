@@ -105,7 +105,7 @@ Trace trace_model(Compilation& compilation, const std::shared_ptr<const LoadedMo
           model->name());
   const std::vector<Tensor> results = instance.run(inputs);
 
-  Trace trace{recorder.layers(plan.sources), {}};
+  Trace trace{recorder.layers(plan.sources), {}, instance.device()};
   for (size_t i = 0; i < results.size(); ++i) {
     const Node* producer = function.body.producer(function.body.outputs()[i]);
     trace.outputs.push_back(

@@ -17,6 +17,7 @@ struct Trace {
   /// In the order of the run. Layers that ran more than once, or whose shapes depend on data, are left out.
   std::vector<LayerResult> layers;
   std::vector<LayerResult> outputs;
+  DeviceInUse device;
 };
 
 /// `model` must be the compilation's library.

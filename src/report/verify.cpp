@@ -114,15 +114,18 @@ Json verify_model(Compilation& compilation, const std::shared_ptr<const LoadedMo
   require(layers > 0 || !outputs.empty(),
           "{}: none of the expected arrays names an output or a layer's result; name them as `kiln run -o` does",
           compilation.name());
-  return {{"model", compilation.name()},
-          {"on", model->place().empty() ? "local" : model->place()},
-          {"matches", first_difference.is_null()},
-          {"reference", options.expected.empty() ? "interpreter" : "expected"},
-          {"tolerance", options.tolerance},
-          {"input_shapes", shapes},
-          {"layers_compared", layers},
-          {"outputs", outputs},
-          {"first_difference", first_difference}};
+  Json report = {{"model", compilation.name()},
+                 {"device", trace.device.name},
+                 {"on", model->place().empty() ? "local" : model->place()},
+                 {"matches", first_difference.is_null()},
+                 {"reference", options.expected.empty() ? "interpreter" : "expected"},
+                 {"tolerance", options.tolerance},
+                 {"input_shapes", shapes},
+                 {"layers_compared", layers},
+                 {"outputs", outputs},
+                 {"first_difference", first_difference}};
+  if (!trace.device.fallback_reason.empty()) report["fallback_reason"] = trace.device.fallback_reason;
+  return report;
 }
 
 std::string format_verification(const Json& report) {
@@ -133,7 +136,12 @@ std::string format_verification(const Json& report) {
   }
   const std::string model = report["model"];
   const char* reference = report["reference"] == "interpreter" ? "the reference interpreter" : "the expected arrays";
-  const std::string table = format_table(rows, "lll");
+  std::string table = format_table(rows, "lll");
+  if (report["device"] != "cpu")
+    table += fmt::format("The partitions ran on {}.\n", report["device"].get<std::string>());
+  if (report.contains("fallback_reason"))
+    table += fmt::format("Only the CPU's kernels were checked: no shader ran, because {}.\n",
+                         report["fallback_reason"].get<std::string>());
   if (report["matches"]) {
     return table + fmt::format("{} matches {} in {} and {}.\n", model, reference, counted(rows.size(), "output"),
                                counted(report["layers_compared"], "layer"));

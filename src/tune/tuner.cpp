@@ -5,6 +5,7 @@
 
 #include "driver/records.h"
 #include "load/made_up_inputs.h"
+#include "offload/backends.h"
 #include "report/table.h"
 #include "report/verify.h"
 #include "support/text.h"
@@ -247,6 +248,11 @@ class Tuner {
 Json tune_model(Compilation& compilation, Place& place, const TuneOptions& options) {
   require(compilation.target_count() == 1, "{}: tuning is for one target at a time; give --target one",
           compilation.name());
+  const std::string& offload = compilation.options().offload;
+  require(
+      offload.empty() || !find_backend(offload).link().uses_device,
+      "{}: shaders are not tuned; tune without --offload, and the records will serve the layers that run on the CPU",
+      compilation.name());
   require(!place.is_emulated(), "times under emulation say nothing, so there is no tuning on {}; use --on ssh://BOARD",
           place.name());
   require(options.seconds >= 0, "the budget must not be negative");

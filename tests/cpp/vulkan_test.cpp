@@ -177,14 +177,34 @@ TEST_F(Vulkan, EveryFunctionOverItsRange) {
   expect_device_matches(c);
 }
 
+TEST_F(Vulkan, QuotientsAreCorrectlyRounded) {
+  std::vector<double> multiples;
+  std::vector<double> divisors;
+  for (int i = 0; i < 20000; ++i) {
+    divisors.push_back(static_cast<double>(c.between(1, 4000)));
+    multiples.push_back(divisors.back() * static_cast<double>(c.between(-4000, 4000)));
+  }
+  c.output(c.apply(Op::div, {c.input(floats({20000}, multiples)), c.input(floats({20000}, divisors))}));
+  c.output(c.apply(Op::div, {c.input({20000}), c.input({20000})}));
+  expect_device_matches(c, 0);
+}
+
+TEST_F(Vulkan, SeveralSubmissions) {
+  Value x = c.input({1, 1, 3, 4});
+  for (int i = 0; i < 300; ++i) x = c.apply(Op::add, c.emit(Op::max_pool, {x}, same_3x3(1)), 1);
+  c.output(x);
+  expect_device_matches(c);
+}
+
 TEST_F(Vulkan, NanAndInfinityPassThrough) {
   const std::vector<double> odd = {std::nan(""), kInfinity, -kInfinity, 0, -2, 1, 0.5, -1};
   const Value x = c.input(floats({1, 1, 8, 1}, odd));
   for (const Op op : {Op::sqrt, Op::log, Op::exp, Op::tanh, Op::erf, Op::sigmoid, Op::sin})
     c.output(c.apply(op, {x}), std::string(name_of(op)));
   c.output(c.clamp(x, 0, 6));
+  c.output(c.apply(Op::log, {c.apply(Op::sigmoid, {x})}));
   const Value y = c.input(floats({1, 1, 1, 8}, odd));
-  for (const Op op : {Op::max, Op::min, Op::pow, Op::equal, Op::less})
+  for (const Op op : {Op::max, Op::min, Op::div, Op::pow, Op::equal, Op::less})
     c.output(c.apply(op, {x, y}), std::string(name_of(op)));
   c.output(c.emit(Op::max_pool, {x}, WindowAttrs{{1, 2}}));
   c.output(c.reduce(Op::reduce_min, x, {2}));

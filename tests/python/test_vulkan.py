@@ -17,6 +17,7 @@ from onnx_builder import GraphBuilder
 from tflite_builder import options
 
 MACHINE = os.uname().machine
+pytestmark = pytest.mark.filterwarnings("ignore:.*nothing of it runs on the device")
 FORCED = {"offload": "vulkan:force"}
 rng = np.random.default_rng(0)
 
@@ -133,6 +134,15 @@ def test_small_regions_stay_unless_forced():
     assert assert_runs_as_onnx_runtime(large, result, offload="vulkan").count == 1
 
 
+def test_it_is_said_when_nothing_is_offloaded(network):
+    for _ in range(2):  # The second comes from the cache.
+        (notice,) = tk.compile("model.tflite", offload="vulkan").report["notices"]
+        assert "nothing of it runs on the device" in notice
+        assert "too small to repay the copies" in notice
+    assert "leave :require out" in kiln("compile", "model.tflite", "--offload", "vulkan:require", status=2)
+    assert not Path("model.so").exists()
+
+
 def test_what_the_shaders_cannot_do_says_why():
     g = GraphBuilder()
     x = g.input(floats(4))
@@ -184,7 +194,7 @@ def test_state_passes_through_partitions():
     ("variable", "value", "reason"),
     [
         ("KILN_VISIBLE_DEVICES", "-1", "KILN_VISIBLE_DEVICES names no device"),
-        ("KILN_VISIBLE_DEVICES", "1,0", "no GPU has Vulkan 1.1"),
+        ("KILN_VISIBLE_DEVICES", "1,0", "KILN_VISIBLE_DEVICES names no device"),
         ("KILN_VISIBLE_DEVICES", None, "no GPU has Vulkan 1.1"),
         ("VK_ICD_FILENAMES", "/absent.json", "no GPU has Vulkan 1.1"),
     ],
@@ -220,7 +230,7 @@ for types in ["4x122", "431", "4x"]:
     os.environ["FAKE_TYPES"] = types
     print(tk.Session("model.so").device)
 """
-    assert in_new_process(script).split() == [*settings.values(), "D", "C", "cpu"]
+    assert in_new_process(script).split() == [*settings.values(), "D", "B", "cpu"]
     monkeypatch.delenv("KILN_VISIBLE_DEVICES")
     devices = json.loads(kiln("targets", "--json"))["devices"]
     assert [(one["index"], one["name"], one["kind"], one["usable"], one["chosen"]) for one in devices[:4]] == [
@@ -297,14 +307,25 @@ def test_the_command_says_where_layers_run(saved, monkeypatch):
     profile = kiln("bench", "model.so", "--profile", "--runs", "2")
     assert "device" in row(profile, "CONV_2D+RELU")
     assert row(profile, "llvmpipe")[0] == "device"
-    assert "matches" in kiln("verify", "model.tflite", "--offload", "vulkan:force")
+    assert "ran on llvmpipe" in kiln("verify", "model.tflite", "--offload", "vulkan:force")
+    assert "tune without --offload" in kiln("tune", "model.tflite", "--offload", "vulkan", status=2)
+    kiln("compile", "model.tflite", "--offload", "vulkan:force", "--dump-passes", "passes")
+    assert "#version 450" in next(Path("passes").glob("*shaders*")).read_text()
 
     monkeypatch.setenv("KILN_VISIBLE_DEVICES", "-1")
     report = json.loads(kiln("bench", "model.so", "--profile", "--runs", "2", "--json"))
     assert (report["device"], {layer["on"] for layer in report["layers"]}) == ("cpu", {"cpu"})
-    assert "matches" in kiln("verify", "model.tflite", "--offload", "vulkan:force")
+    assert "no shader ran, because KILN_VISIBLE" in kiln("verify", "model.tflite", "--offload", "vulkan:force")
     result = subprocess.run([KILN, "run", "model.so", "--input", "image.npy"], capture_output=True, text=True)
     assert "it runs on the CPU, because KILN_VISIBLE_DEVICES names no device" in result.stderr
+
+
+def test_an_operator_that_is_split_shows_in_both_places(tmp_path):
+    g = GraphBuilder()
+    result = g.node("CumSum", g.node("Neg", g.input(floats(3, 8))), np.array(1), reverse=1, exclusive=1)
+    (tmp_path / "model.onnx").write_bytes(g.model(result).SerializeToString())
+    rows = [line.split() for line in kiln("inspect", tmp_path / "model.onnx", "--offload", "vulkan:force").splitlines()]
+    assert {row[2] for row in rows if row[1:2] == ["CumSum"]} == {"cpu", "vulkan"}
 
 
 def test_a_c_program_with_two_static_libraries(network):

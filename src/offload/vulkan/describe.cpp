@@ -18,6 +18,10 @@ using runtime::vulkan::Header;
 using runtime::vulkan::Memory;
 using runtime::vulkan::Range;
 
+// Drivers reset a GPU whose submission takes too long, some after half a second.
+constexpr int64_t kMostOperationsInBatch = 1'000'000'000;
+constexpr int64_t kMostDispatchesInBatch = 256;
+
 class DescriptionWriter {
  public:
   explicit DescriptionWriter(const Plan& plan) : plan_(plan), entry_(plan.entries.front()) {
@@ -25,6 +29,13 @@ class DescriptionWriter {
     header_.outputs = add_ports(entry_.outputs);
     header_.inputs = add_ports(entry_.inputs);
     for (const Launch& launch : entry_.launches) add_dispatch(launch);
+  }
+
+  std::string listing() const {
+    std::string text = to_string(plan_);
+    for (size_t i = 0; i < sources_.size(); ++i)
+      text += fmt::format("\n// Shader {}, first for kernel {}\n{}", i, first_kernels_[i], *sources_[i]);
+    return text + "\n";
   }
 
   Bytes finish() && {
@@ -77,6 +88,17 @@ class DescriptionWriter {
     return {buffer.space == Space::weights ? Memory::weights : Memory::arena, {buffer.offset, buffer.size}};
   }
 
+  int32_t join_batch(int64_t operations) {
+    if (header_.batch_count == 0 || batch_operations_ + operations > kMostOperationsInBatch ||
+        batch_dispatches_ == kMostDispatchesInBatch) {
+      ++header_.batch_count;
+      batch_operations_ = batch_dispatches_ = 0;
+    }
+    batch_operations_ += operations;
+    ++batch_dispatches_;
+    return static_cast<int32_t>(header_.batch_count - 1);
+  }
+
   void add_dispatch(const Launch& launch) {
     std::vector<Window> tensors;
     for (const View& view : launch.operands) tensors.push_back(locate(view));
@@ -103,8 +125,12 @@ class DescriptionWriter {
     dispatch.groups[0] = static_cast<uint32_t>(ceil_div(shader.groups, rows));
     dispatch.groups[1] = static_cast<uint32_t>(rows);
     const auto [known, is_new] = numbers_.try_emplace(std::move(shader.source), std::ssize(sources_));
-    if (is_new) sources_.push_back(&known->first);
-    dispatch.shader = known->second;
+    if (is_new) {
+      sources_.push_back(&known->first);
+      first_kernels_.push_back(launch.kernel);
+    }
+    dispatch.shader = static_cast<int32_t>(known->second);
+    dispatch.batch = join_batch(launch.operations.constant());
   }
 
   const Plan& plan_;
@@ -114,6 +140,9 @@ class DescriptionWriter {
   std::vector<Dispatch> dispatches_;
   std::map<std::string, int64_t> numbers_;  // Of the shaders, by their text.
   std::vector<const std::string*> sources_;
+  std::vector<int> first_kernels_;
+  int64_t batch_operations_ = 0;
+  int64_t batch_dispatches_ = 0;
 };
 
 std::vector<OffloadedLayer> layers_of(const Entry& entry) {
@@ -129,7 +158,9 @@ std::vector<OffloadedLayer> layers_of(const Entry& entry) {
 
 Described describe_partition(const Scene& scene, const Partition& partition) {
   const Plan plan = make_device_plan(extract(scene, partition));
-  return {DescriptionWriter(plan).finish(), layers_of(plan.entries.front())};
+  DescriptionWriter writer(plan);
+  std::string listing = writer.listing();
+  return {std::move(writer).finish(), layers_of(plan.entries.front()), std::move(listing)};
 }
 
 }  // namespace kiln::vulkan

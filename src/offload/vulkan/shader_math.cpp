@@ -11,6 +11,7 @@ std::string_view math_functions() {
 // By the bits, since a driver may assume that floats are finite.
 bvec4 is_nan(vec4 x) { return greaterThan(floatBitsToUint(x) << 1, uvec4(0xff000000u)); }
 bvec4 is_finite(vec4 x) { return lessThan(floatBitsToUint(x) << 1, uvec4(0xff000000u)); }
+ivec4 exponent_of(vec4 x) { return floatBitsToInt(x) >> 23 & 255; }
 vec4 with_sign_of(vec4 magnitude, vec4 x) {
   return uintBitsToFloat(floatBitsToUint(magnitude) & 0x7fffffffu | floatBitsToUint(x) & 0x80000000u);
 }
@@ -21,14 +22,30 @@ vec4 kiln_clamp(vec4 x, vec4 low, vec4 high) { return mix(min(max(x, low), high)
 
 vec4 kiln_sqrt(vec4 x) { return mix(mix(x, sqrt(x), is_finite(x)), NOT_A_NUMBER, lessThan(x, vec4(0))); }
 vec4 kiln_exp(vec4 x) { return mix(exp(x), x, is_nan(x)); }
-vec4 kiln_sigmoid(vec4 x) { return mix(1 / (exp(min(-x, 87.0)) + 1), x, is_nan(x)); }
+vec4 kiln_sigmoid(vec4 x) { return mix(mix(1 / (exp(-x) + 1), vec4(0), lessThan(x, vec4(-87))), x, is_nan(x)); }
+
+// Correctly rounded, so that a floor after it is right. A GPU's own quotient may be off by 2.5 in the last place, which
+// leaves a remainder small enough for 32-bit integers.
+vec4 kiln_div(vec4 a, vec4 b) {
+  ivec4 top = floatBitsToInt(a) & 0x7fffff | 0x800000, bottom = floatBitsToInt(b) & 0x7fffff | 0x800000;
+  ivec4 is_less = ivec4(lessThan(top, bottom));
+  ivec4 quotient = ivec4(vec4(top << is_less) / vec4(bottom) * 8388608.0);
+  quotient += ivec4(round(vec4((top << is_less + 23) - quotient * bottom) / vec4(bottom)));
+  ivec4 twice_rest = 2 * ((top << is_less + 23) - quotient * bottom);
+  quotient += ivec4(greaterThan(twice_rest, bottom)) - ivec4(lessThan(twice_rest, -bottom));
+  ivec4 above = exponent_of(a), below = exponent_of(b), exponent = above - below - is_less + 127;
+  vec4 exact = intBitsToFloat((exponent - 1 << 23) + quotient | (floatBitsToInt(a) ^ floatBitsToInt(b)) & 1 << 31);
+  bvec4 all_normal = lessThan(max(max(uvec4(above - 1), uvec4(below - 1)), uvec4(exponent - 1)), uvec4(254));
+  return mix(a / b, exact, all_normal);
+}
 
 vec4 kiln_log(vec4 x) {
   // The built-in's error near 1 is absolute, so there it is 2 atanh((x - 1) / (x + 1)).
   vec4 s = (x - 1) / (x + 1), q = s * s;
   vec4 series = s * (2 + q * (2.0 / 3 + q * (2.0 / 5 + q * (2.0 / 7 + q * (2.0 / 9)))));
   vec4 finite = mix(log(x), series, lessThan(abs(x - 1), vec4(0.3)));
-  return mix(mix(mix(x, finite, is_finite(x)), -INFINITY, equal(x, vec4(0))), NOT_A_NUMBER, lessThan(x, vec4(0)));
+  vec4 result = mix(mix(x, finite, is_finite(x)), NOT_A_NUMBER, lessThan(x, vec4(0)));
+  return mix(result, -INFINITY, equal(exponent_of(x), ivec4(0)));
 }
 
 vec4 kiln_pow(vec4 x, vec4 y) {

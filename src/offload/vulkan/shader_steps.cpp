@@ -20,7 +20,6 @@ std::string applied(const Step& step, const std::vector<std::string>& x) {
     case Op::cast: return call(vector_type(step.dtype));
     case Op::neg: return "-" + x[0];
     case Op::sub: return x[0] + " - " + x[1];
-    case Op::div: return x[0] + " / " + x[1];
     case Op::add:
     case Op::mul: return combined(step.op, x[0], x[1]);
     case Op::select: return fmt::format("mix({}, {}, {})", x[2], x[1], x[0]);

@@ -39,7 +39,9 @@ class Vulkan final : public Backend {
                          "the model's tensors are beyond the Vulkan device's limits; compile for smaller shapes",
                          "the Vulkan driver failed to prepare the model; update it, or choose another device with "
                          "KILN_VISIBLE_DEVICES"},
-            .run_failure = "the Vulkan device is lost, or was opened before a fork; create a new instance or session",
+            .run_failure =
+                "the Vulkan device is lost, or was opened before a fork; create a new instance or session, "
+                "with KILN_VISIBLE_DEVICES=-1 if it happens again",
             .uses_device = true,
             .falls_back = !needs_device_};
   }
