@@ -6,6 +6,16 @@
 #include "support/hash.h"
 
 namespace kiln {
+namespace {
+
+/// A product would repeat the formula of `elements` in each term of `tasks`.
+Dim unless_empty(Dim tasks, Dim elements) {
+  constexpr int64_t kMoreThanAnyCount = int64_t{1} << 48;
+  const Dim any = min(elements, 1);
+  return any.is_constant() || tasks.terms().size() <= 1 ? tasks * any : min(tasks, max(any, 0) * kMoreThanAnyCount);
+}
+
+}  // namespace
 
 void Launcher::set_origin(Provenance provenance, std::string_view op) {
   provenance_ = std::move(provenance);
@@ -102,7 +112,7 @@ void Launcher::launch(const Draft& draft, const Schedule& schedule, const std::o
   Launch launch{.kernel = 0, .operands = draft.views};
   // Even an empty row has a sum.
   const bool always_runs = std::holds_alternative<Rows>(draft.core);
-  launch.task_count = task_count(scheduled) * (always_runs ? 1 : min(product(draft.extents()), 1));
+  launch.task_count = unless_empty(task_count(scheduled), always_runs ? 1 : product(draft.extents()));
   if (tasks && captured_) std::tie(launch.first_task, launch.task_count) = std::tie(tasks->first, tasks->end);
   launch.operations = operation_count(scheduled.kernel);
   launch.parallel_gain = parallel_gain(scheduled.kernel, target());
