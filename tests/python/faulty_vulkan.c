@@ -4,6 +4,7 @@
  *   FAKE_RANGE   the largest storage buffer
  *   FAIL_CALL    the number of the call that fails, of those that can, counted from the instance's creation
  *   LOSE_DEVICE  if set, a wait reports a lost device
+ *   NO_BARRIERS  if set, barriers are dropped
  */
 #define VK_NO_PROTOTYPES
 #include <dlfcn.h>
@@ -81,6 +82,8 @@ static VkResult wait_for_fences(VkDevice device, uint32_t count, const VkFence* 
   return getenv("LOSE_DEVICE") != NULL ? VK_ERROR_DEVICE_LOST : result;
 }
 
+static void drop_barrier(void) {}
+
 /* All take at most six integers or pointers, which a 64-bit system passes alike. */
 /* clang-format off */
 #define FALLIBLE(X)                                                                                            \
@@ -116,6 +119,7 @@ static const struct {
 PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance owner, const char* name) {
   if (find_real == NULL)
     find_real = (PFN_vkGetInstanceProcAddr)dlsym(dlopen(setting("REAL_LOADER", ""), RTLD_NOW), "vkGetInstanceProcAddr");
+  if (getenv("NO_BARRIERS") != NULL && strcmp(name, "vkCmdPipelineBarrier") == 0) return drop_barrier;
   for (size_t i = 0; i < sizeof replaced / sizeof *replaced; ++i) {
     if (strcmp(name, replaced[i].name) == 0) return replaced[i].function;
   }

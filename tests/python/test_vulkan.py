@@ -96,11 +96,9 @@ def test_a_network_is_one_partition_that_runs_again_and_again(network):
             assert_close(list(results.values()), litert(network.build(), feed))
 
 
-def test_the_validation_layer_is_on(saved, monkeypatch):
-    monkeypatch.setenv("VK_LOADER_DEBUG", "layer")
-    result = subprocess.run([KILN, "run", "model.so", "--input", "image.npy"], capture_output=True, text=True)
-    assert "libVkLayer_khronos_validation" in result.stderr
-    assert "Validation" not in result.stdout
+def test_the_validation_layer_would_see_a_missing_barrier(saved, faulty, monkeypatch):
+    monkeypatch.setenv("NO_BARRIERS", "1")
+    assert "SYNC-HAZARD" in in_new_process('tk.Session("model.so")')
 
 
 @pytest.mark.parametrize("executor", ["static", "dynamic"])
