@@ -17,7 +17,7 @@ namespace {
 using runtime::vulkan::Description;
 using runtime::vulkan::Memory;
 
-const CompileOptions kOnDevice{.offload = "vulkan:force:require"};
+CompileOptions on_device() { return {.offload = "vulkan:force:require"}; }
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 class Vulkan : public testing::Test {
@@ -44,7 +44,7 @@ class Vulkan : public testing::Test {
 
   /// Nothing is left to the CPU, every shader is valid, and the layer has nothing to say.
   static void expect_device_matches(const Cases& cases, double tolerance = 1e-5) {
-    Compilation compilation(cases.module(), host().target, kOnDevice);
+    Compilation compilation(cases.module(), host().target, on_device());
     for (const Node& node : compilation.optimized().functions[0].body.nodes()) {
       if (node.op == Op::constant) continue;
       ASSERT_EQ(name_of(node.op), "offload");
@@ -54,7 +54,7 @@ class Vulkan : public testing::Test {
         expect_valid({description.at(shader), static_cast<size_t>(shader.size)});
     }
     testing::internal::CaptureStdout();
-    const std::string error = error_of([&] { cases.expect_compiled_matches(host(), kOnDevice, tolerance); });
+    const std::string error = error_of([&] { cases.expect_compiled_matches(host(), on_device(), tolerance); });
     EXPECT_EQ(testing::internal::GetCapturedStdout(), "");
     EXPECT_EQ(error, "no error");
   }

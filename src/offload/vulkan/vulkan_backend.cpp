@@ -12,6 +12,15 @@ constexpr double kCostOfRun = 1e7;
 constexpr double kCostOfDispatch = 2.5e5;
 constexpr double kCostOfByte = 12;
 
+/// In the order of `Failure` in runtime/vulkan_description.h.
+constexpr std::string_view kFailures[] = {
+    "KILN_VISIBLE_DEVICES names no device; unset it, or give an index that `kiln targets` lists",
+    "the Vulkan loader, libvulkan.so.1, is absent; install it (Debian's libvulkan1) and a driver",
+    "no GPU has Vulkan 1.1; install its driver, or set KILN_VISIBLE_DEVICES to an index that `kiln targets` lists",
+    "the Vulkan device has too little free memory; free some, or compile for smaller shapes",
+    "the model's tensors are beyond the Vulkan device's limits; compile for smaller shapes",
+    "the Vulkan driver failed to prepare the model; update it, or choose another device with KILN_VISIBLE_DEVICES"};
+
 double elements_of(const Graph& graph, Value value) {
   return static_cast<double>(element_count(graph.type(value).shape).constant());
 }
@@ -30,15 +39,7 @@ class Vulkan final : public Backend {
     return {.product = "Vulkan",
             .runtime_part = "vulkan",
             .opener = "kiln_routine_open_vulkan",
-            // In the order of `Failure` in runtime/vulkan_description.h.
-            .failures = {"KILN_VISIBLE_DEVICES names no device; unset it, or give an index that `kiln targets` lists",
-                         "the Vulkan loader, libvulkan.so.1, is absent; install it (Debian's libvulkan1) and a driver",
-                         "no GPU has Vulkan 1.1; install its driver, or set KILN_VISIBLE_DEVICES to an index that "
-                         "`kiln targets` lists",
-                         "the Vulkan device has too little free memory; free some, or compile for smaller shapes",
-                         "the model's tensors are beyond the Vulkan device's limits; compile for smaller shapes",
-                         "the Vulkan driver failed to prepare the model; update it, or choose another device with "
-                         "KILN_VISIBLE_DEVICES"},
+            .failures = {std::begin(kFailures), std::end(kFailures)},
             .run_failure =
                 "the Vulkan device is lost, or was opened before a fork; create a new instance or session, "
                 "with KILN_VISIBLE_DEVICES=-1 if it happens again",
