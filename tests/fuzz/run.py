@@ -41,7 +41,7 @@ def main():
     parser.add_argument("names", nargs="*", metavar="NAME", help="the readers to fuzz (default: all)")
     parser.add_argument("--seconds", type=int, default=600, help="for each (default 600)")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="how many run at once")
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     known = subprocess.run([arguments.fuzzer], capture_output=True, text=True, check=False).stdout.split()
     if unknown := set(arguments.names) - set(known):
         parser.error(f"there is no reader {', '.join(unknown)}; choose from {', '.join(known)}")
