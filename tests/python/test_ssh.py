@@ -60,7 +60,8 @@ def test_the_runner_and_the_library_load_on_musl(network, board):
     ran = subprocess.run(
         ["/lib/ld-musl-x86_64.so.1", paths["runner"], paths["model.so"]], input=create, capture_output=True, check=True
     )
-    _, _, load_error_size, status, _, instance, *_ = np.frombuffer(ran.stdout, np.int64)
+    assert ran.stdout.endswith(b"cpu")
+    _, _, load_error_size, status, _, instance = np.frombuffer(ran.stdout, np.int64, count=6)
     assert (load_error_size, status) == (0, 0)
     assert instance != 0
 
