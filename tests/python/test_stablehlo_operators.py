@@ -1,4 +1,4 @@
-"""Composite operators, which compile as their decomposition, and StableHLO's own arithmetic."""
+"""Composite operators, which compile as their decomposition, and StableHLO's own operators."""
 
 import numpy as np
 import pytest
@@ -130,4 +130,82 @@ def test_what_only_the_specification_defines(m):
 def test_arithmetic_does_not_broadcast(m):
     m.op("STABLEHLO_ADD", [m.input(m.floats(2, 3)), m.floats(3)])
     with pytest.raises(tk.Error, match=r"its operands must have one type, but are float32\[2, 3\] and float32\[3\]"):
+        tk.compile(m.build())
+
+
+def gather(m, data, starts, offset, collapsed, indexed, vector_axis, sizes):
+    table = options(
+        "StablehloGather",
+        offsetDims=offset,
+        collapsedSliceDims=collapsed,
+        startIndexMap=indexed,
+        indexVectorDim=vector_axis,
+        sliceSizes=sizes,
+    )
+    rank = len(offset) + starts.ndim - (vector_axis < starts.ndim)
+    return m.op("STABLEHLO_GATHER", [m.input(data), m.input(starts)], table, dtype=data.dtype, shape=[1] * rank)
+
+
+@pytest.mark.parametrize("index_type", [np.int32, np.int64])
+@pytest.mark.parametrize(
+    ("starts_shape", "offset", "collapsed", "indexed", "vector_axis", "sizes"),
+    [
+        ((2, 3, 1), [2, 3], [0], [0], 2, [1, 4, 6]),
+        ((2, 3, 2), [2, 3], [0], [1, 0], 2, [1, 2, 3]),
+        ((2, 3, 4), [0, 2, 4], [], [2, 0, 1], 1, [2, 3, 2]),
+        ((3, 7), [], [0, 1, 2], [0, 1, 2], 0, [1, 1, 1]),
+        ((2,), [0, 1], [1], [2, 1], 0, [3, 1, 6]),
+    ],
+)
+def test_gather_clamps_its_starts(m, index_type, starts_shape, offset, collapsed, indexed, vector_axis, sizes):
+    starts = m.random.integers(0, 8, starts_shape).astype(index_type)
+    gather(m, m.floats(5, 4, 6), starts, offset, collapsed, indexed, vector_axis, sizes)
+    assert_matches_litert(m)
+
+
+def test_gather_from_far_outside_with_no_axis_for_the_starts(m):
+    """The specification allows that, though LiteRT crashes on it."""
+    data = m.integers("int8", 5, 2)
+    gather(m, data, np.int64([-1, -(2**40), 2**32 + 1, 2]), [1, 2], [], [0], 1, [2, 2])
+    assert_matches_litert(m, expected=[np.stack([data[0:2], data[0:2], data[3:5], data[2:4]])])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"sizes": [1]}, "its slice_sizes needs one number for each of the 2 axes"),
+        ({"sizes": [1, 5]}, "its slice of 5 does not fit in axis 1"),
+        ({"sizes": [2, 4]}, "it collapses axis 0, whose slice is not 1 long"),
+        ({"indexed": [2]}, r"its start_index_map \[2\] does not name distinct axes below 2"),
+        ({"indexed": [0, 1]}, r"its indices \[3, 1\] do not hold 2 starts"),
+        ({"collapsed": [0, 0]}, r"its collapsed_slice_dims \[0, 0\] does not name distinct axes below 2"),
+        ({"offset": [0, 1]}, "its offset_dims must be 1 number in ascending order"),
+        ({"offset": [2]}, r"its offset_dims \[2\] does not name distinct axes below 2"),
+        ({"vector_axis": 3}, r"its index_vector_dim 3 does not suit its indices \[3, 1\]"),
+    ],
+)
+def test_gather_with_options_that_disagree(m, change, message):
+    valid = {"offset": [1], "collapsed": [0], "indexed": [0], "vector_axis": 1, "sizes": [1, 4]}
+    gather(m, m.floats(5, 4), np.zeros((3, 1), np.int32), **valid | change)
+    with pytest.raises(tk.Error, match=message):
+        tk.compile(m.build())
+
+
+def pad(m, filler, low, high, interior):
+    table = options("StablehloPad", edgePaddingLow=low, edgePaddingHigh=high, interiorPadding=interior)
+    return m.op("STABLEHLO_PAD", [m.input(m.floats(3, 4)), filler], table)
+
+
+@pytest.mark.parametrize("is_constant", [False, True])
+@pytest.mark.parametrize(
+    ("low", "high", "interior"), [([1, 0], [2, 3], [0, 0]), ([0, 2], [1, 0], [2, 1]), ([-1, 2], [1, -3], [1, 2])]
+)
+def test_pad(m, is_constant, low, high, interior):
+    pad(m, np.float32(7) if is_constant else m.input(np.float32(7)), low, high, interior)
+    assert_matches_litert(m)
+
+
+def test_pad_cannot_cut_more_than_there_is(m):
+    pad(m, np.float32(0), [0, -3], [0, -2], [0, 0])
+    with pytest.raises(tk.Error, match="its negative padding cuts more than there is from axis 1"):
         tk.compile(m.build())

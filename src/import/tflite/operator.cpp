@@ -127,6 +127,14 @@ Shape Operator::offsets(size_t index, std::string_view role) {
   return to_signed_dims(*this, integer_input(index, role));
 }
 
+Ints Operator::counts_by_axis(int slot, std::string_view role, int64_t least) {
+  const Ints counts = options.long_integers(slot);
+  require(std::ssize(counts) == rank(input()), "its {} needs one number for each of the {} axes", role, rank(input()));
+  for (const int64_t count : counts)
+    require(count >= least && count <= kLargestSymbol, "its {} has the count {}", role, count);
+  return counts;
+}
+
 ClampAttrs Operator::activation_bounds(int slot) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   constexpr ClampAttrs kBounds[] = {{-kInfinity, kInfinity}, {0, kInfinity}, {-1, 1}, {0, 6}};

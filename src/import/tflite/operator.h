@@ -85,6 +85,8 @@ class Operator : public Builder {
   /// The same for positions, which may be negative.
   Shape offsets(size_t index, std::string_view role);
 
+  /// The vector of int64 in option `slot`: a number of elements, no less than `least`, for each axis of input 0.
+  Ints counts_by_axis(int slot, std::string_view role, int64_t least);
   /// The real range that the fused activation in option `slot` clamps to.
   ClampAttrs activation_bounds(int slot);
 

@@ -4,6 +4,7 @@
 #include "import/common/dimensions.h"
 #include "import/common/geometry.h"
 #include "import/common/movement.h"
+#include "import/common/padding.h"
 #include "import/tflite/lowerings.h"
 #include "import/tflite/quantization.h"
 #include "import/tflite/quantized_conversion.h"
@@ -39,10 +40,10 @@ double zero_of(const Operator& op) {
   return op.output_info().is_quantized() ? static_cast<double>(affine_of(op.output_info()).zero_point) : 0;
 }
 
-/// Spreads input 0 out, with input 2 in the gaps. `spread` does that for a filler that is known now.
-void fill_gaps(Operator& op, const std::function<Value(Value, double)>& spread) {
+/// Spreads input 0 out, with another input in the gaps. `spread` does that for a filler that is known now.
+void fill_gaps(Operator& op, size_t filler_index, const std::function<Value(Value, double)>& spread) {
   const Value x = op.input();
-  const Value filler = op.reshape(op.input(2), {});
+  const Value filler = op.reshape(op.input(filler_index), {});
   const Tensor* constant = op.graph().constant(filler);
   if (const std::optional<double> value = constant != nullptr ? constant->uniform_value() : std::nullopt) {
     op.set_output(spread(x, *value));
@@ -55,7 +56,7 @@ void fill_gaps(Operator& op, const std::function<Value(Value, double)>& spread) 
 void pad(Operator& op) {
   const Margins margins = read_margins(op, 1, op.rank(op.input()), "paddings");
   if (op.has_input(2)) {
-    fill_gaps(op, [&](Value x, double filler) { return pad_with(op, x, margins, filler); });
+    fill_gaps(op, 2, [&](Value x, double filler) { return pad_with(op, x, margins, filler); });
   } else {
     op.set_output(pad_with(op, op.input(), margins, zero_of(op)));
   }
@@ -63,7 +64,23 @@ void pad(Operator& op) {
 
 void lower_dilate(Operator& op) {
   const Shape dilations = op.sizes(1, "dilations");
-  fill_gaps(op, [&](Value x, double filler) { return dilate(op, x, dilations, filler); });
+  fill_gaps(op, 2, [&](Value x, double filler) { return dilate(op, x, dilations, filler); });
+}
+
+void lower_stablehlo_pad(Operator& op) {
+  const Ints low = op.counts_by_axis(0, "edge_padding_low", -kLargestSymbol);
+  const Ints high = op.counts_by_axis(1, "edge_padding_high", -kLargestSymbol);
+  Shape dilations;
+  for (const int64_t gap : op.counts_by_axis(2, "interior_padding", 0)) dilations.emplace_back(gap + 1);
+  fill_gaps(op, 1, [&](Value x, double filler) {
+    x = dilate(op, x, dilations, filler);
+    for (int64_t axis = 0; axis < op.rank(x); ++axis) {
+      require_not_negative(op, {op.shape(x)[axis] + low[axis] + high[axis]},
+                           fmt::format("its negative padding cuts more than there is from axis {}", axis));
+      x = pad_axis(op, x, axis, low[axis], high[axis], filler);
+    }
+    return x;
+  });
 }
 
 void lower_mirror_pad(Operator& op) {
@@ -229,6 +246,7 @@ constexpr Lowering kLowerings[] = {
     {"PACK", kAnyNumber, pack, lower_pack, Takes::either},
     {"PAD", 3, none, pad, Takes::either},
     {"PADV2", 3, none, pad, Takes::either},
+    {"STABLEHLO_PAD", 2, stablehlo_pad, lower_stablehlo_pad, Takes::either},
     {"REVERSE_V2", 2, none, reverse, Takes::either},
     {"SLICE", 3, none, slice, Takes::either},
     {"SPACE_TO_BATCH_ND", 3, none, space_to_batch_nd, Takes::either},

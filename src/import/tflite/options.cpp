@@ -39,6 +39,11 @@ Ints Options::integers(int slot) {
   return Tensor(DType::i32, {static_cast<int64_t>(bytes.size() / sizeof(int32_t))}, bytes).integers();
 }
 
+Ints Options::long_integers(int slot) {
+  const Bytes bytes = vector(slot, sizeof(int64_t));
+  return Tensor(DType::i64, {static_cast<int64_t>(bytes.size() / sizeof(int64_t))}, bytes).integers();
+}
+
 std::vector<int> Options::present_slots() const {
   std::vector<int> slots;
   if (table_ == nullptr) return slots;

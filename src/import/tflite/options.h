@@ -31,6 +31,8 @@ class Options {
   /// The elements of a vector or string; empty if it is absent.
   Bytes vector(int slot, size_t element_size);
   Ints integers(int slot);
+  /// For a vector of int64.
+  Ints long_integers(int slot);
 
   /// For a slot that cannot change the answer.
   void skip(int slot) { read_.insert(slot); }

@@ -29,8 +29,7 @@ constexpr Refusal kRefusals[] = {
      "STABLEHLO_SELECT STABLEHLO_SLICE STABLEHLO_SORT STABLEHLO_SUBTRACT STABLEHLO_TANH STABLEHLO_TRANSPOSE"},
     {"it runs an arbitrary subgraph for each element", "use REDUCE_WINDOW, a pool or SCATTER_ND in the model",
      "STABLEHLO_REDUCE_WINDOW STABLEHLO_SCATTER"},
-    {"this StableHLO form of it is not implemented", "use GATHER_ND, or DILATE and PAD, in the model",
-     "STABLEHLO_GATHER STABLEHLO_PAD"},
+
 };
 
 }  // namespace
