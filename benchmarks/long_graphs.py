@@ -117,6 +117,15 @@ def shape_arithmetic(count: int) -> bytes:
     return g.model(g.node("Reshape", "x", shape))
 
 
+def lookups(count: int) -> bytes:
+    """The importer asks at each link whether the index is a constant."""
+    g = Onnx([1, WIDTH])
+    index, table = g.node("ArgMax", "x", axis=1), g.constant(np.roll(np.arange(WIDTH), 1))
+    for _ in range(count):
+        index = g.node("Gather", table, index)
+    return g.model(index)
+
+
 def tensorflow_chain(count: int) -> bytes:
     """As text, and last node first."""
     shape = f'attr {{ key: "shape" value {{ shape {{ dim {{ size: {WIDTH} }} }} }} }}'
@@ -159,6 +168,7 @@ GRAPHS: dict[str, Callable[[int], bytes]] = {
     "skips": skips,
     "constants": constants,
     "shape-arithmetic": shape_arithmetic,
+    "lookups": lookups,
     "tensorflow": tensorflow_chain,
     "tflite": tflite_chain,
     "tflite-int8": lambda count: tflite_chain(count, is_int8=True),

@@ -7,6 +7,7 @@
 #include "driver/cache_keys.h"
 #include "driver/records.h"
 #include "driver/summary.h"
+#include "interpret/symbolic.h"
 #include "ir/limits.h"
 #include "ir/text.h"
 #include "ir/verify.h"
@@ -156,6 +157,7 @@ const Imported& Compilation::imported() {
   if (imported_) return *imported_;
   const Imported& result = imported_.emplace(named([&] {
     const SideFileLog log(side_files_);
+    const SymbolicBudget visits;
     std::optional<ConstantBudget> budget;
     if (model_.zoo_network.empty()) budget.emplace();
     ConstantBudget::grant(model_.content.size());

@@ -1,6 +1,7 @@
 #include "interpret/symbolic.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "interpret/interpreter.h"
 #include "interpret/primitives.h"
@@ -10,6 +11,7 @@ namespace kiln {
 namespace {
 
 constexpr int64_t kMostElements = 64;
+constexpr size_t kFreeVisits = 64;
 
 using Known = std::optional<Dim>;
 
@@ -38,7 +40,19 @@ Dim clamped(Dim x, const ClampAttrs& clamp, DType dtype) {
 /// The element of an operand that an index of the broadcast result reads.
 int64_t place_in(const Type& type, const Ints& index) { return dot(index, broadcast_strides(type.extents())); }
 
+SymbolicBudget*& current_budget() {
+  thread_local SymbolicBudget* budget = nullptr;
+  return budget;
+}
+
 }  // namespace
+
+SymbolicBudget::SymbolicBudget() : outer_(std::exchange(current_budget(), this)) {}
+SymbolicBudget::~SymbolicBudget() { current_budget() = outer_; }
+
+bool SymbolicBudget::try_to_visit(size_t visits) {
+  return visits < kFreeVisits || current_budget() == nullptr || current_budget()->remaining_-- > 0;
+}
 
 bool SymbolicEvaluator::follows(const Type& type) {
   const bool counts = type.dtype == DType::i32 || type.dtype == DType::i64 || type.dtype == DType::boolean;
@@ -48,18 +62,22 @@ bool SymbolicEvaluator::follows(const Type& type) {
 const SymbolicEvaluator::Elements& SymbolicEvaluator::elements(Value value) {
   for (Values pending = {value}; !pending.empty();) {
     const Value next = pending.back();
+    if (known_.contains(next)) {
+      pending.pop_back();
+      continue;
+    }
     const Node* node = graph_.producer(next);
     const auto is_followed = [&](Value input) { return follows(graph_.type(input)); };
-    const bool opaque = node == nullptr || node->outputs.size() != 1 || !std::ranges::all_of(node->inputs, is_followed);
+    bool opaque = node == nullptr || node->outputs.size() != 1 || !std::ranges::all_of(node->inputs, is_followed);
     if (!opaque) {
       const auto missing = std::ranges::find_if(node->inputs, [&](Value input) { return !known_.contains(input); });
-      if (missing != node->inputs.end()) {
+      opaque = missing != node->inputs.end();
+      if (opaque && SymbolicBudget::try_to_visit(visits_++)) {
         pending.push_back(*missing);
         continue;
       }
     }
     pending.pop_back();
-    if (known_.contains(next)) continue;
     Elements result;
     try {
       if (!opaque) result = compute(*node);

@@ -6,6 +6,23 @@
 
 namespace kiln {
 
+/// While it exists, limits how many nodes this thread visits to work operands out; the rest is left to the run. An
+/// importer starts afresh for each operand, and so would follow a long chain once for each of its links.
+class SymbolicBudget {
+ public:
+  SymbolicBudget();
+  SymbolicBudget(const SymbolicBudget&) = delete;
+  SymbolicBudget& operator=(const SymbolicBudget&) = delete;
+  ~SymbolicBudget();
+
+  /// For a search that has made `visits` so far. A short one is always allowed, even when the budget is spent.
+  static bool try_to_visit(size_t visits);
+
+ private:
+  int64_t remaining_ = int64_t{1} << 22;
+  SymbolicBudget* outer_;
+};
+
 /// Follows the arithmetic that exporters do on shapes, with dimensions in place of numbers.
 class SymbolicEvaluator {
  public:
@@ -31,6 +48,7 @@ class SymbolicEvaluator {
 
   const Graph& graph_;
   std::map<Value, Elements> known_;
+  size_t visits_ = 0;
   /// Extents in the graph that would be negative for some values of the symbols. Found on first use.
   mutable std::optional<Shape> guarded_extents_;
 };

@@ -138,6 +138,18 @@ def test_a_long_chain(g, open_axes):
     assert_close(run_confined(g.model(x), X), [-np.roll(X, LINKS // 2 + 3)])
 
 
+def test_a_long_chain_of_lookups_does_not_hide_later_sizes(g):
+    """Asking at each link whether its index is a constant spends all that importing may look back."""
+    x, table = g.input(X), g.constant(np.roll(np.arange(8), 1))
+    index = g.node("ArgMax", x, axis=1)
+    for _ in range(1003):
+        index = g.node("Gather", table, index)
+    size = g.node("Div", g.node("Shape", x), np.int64([1, 2]))
+    model = g.model(index, g.node("Expand", g.node("ReduceMax", x), size))
+    assert_close(run_confined(model, X), run_onnxruntime(model, g.feeds))
+    assert tk.compile(model.SerializeToString()).outputs[1].shape == (1, 4)
+
+
 def test_a_long_tensorflow_chain_in_reverse_order():
     shape = 'attr { key: "shape" value { shape { dim { size: 1 } dim { size: 8 } } } }'
     nodes = [f'node {{ name: "n0" op: "Placeholder" attr {{ key: "dtype" value {{ type: DT_FLOAT }} }} {shape} }}']

@@ -52,6 +52,7 @@ std::optional<Tensor> evaluate_constant(const Graph& graph, Value value) {
     const Node* node = graph.producer(next);
     if (distance > kLongestWayBack || !is_evaluable(graph, node)) return std::nullopt;
     if (!ancestors.emplace(next, node).second) continue;
+    if (!SymbolicBudget::try_to_visit(ancestors.size())) return std::nullopt;
     for (const Value input : node->inputs) pending.emplace_back(input, distance + 1);
   }
   if (!afford(graph, ancestors)) return std::nullopt;
