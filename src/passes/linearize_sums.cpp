@@ -16,6 +16,8 @@ constexpr int kLongestWayBack = 6;
 /// The further bits that the factors get if those of one int32 product are too few.
 constexpr int kFinerBits = 10;
 constexpr int64_t kSearchRadius = 3;
+/// Each is worked out for all 65,536 pairs of bytes, which takes milliseconds. Later sums keep their slower form.
+constexpr int kMostSums = 1024;
 
 /// A function of one byte.
 struct Term {
@@ -108,13 +110,14 @@ Value emit_plane(Builder& b, const Values& bytes, const Plane& plane, int finer_
   return b.apply(Op::shift_right, sum, plane.shift - finer_bits);
 }
 
-std::optional<Value> linearize(Rewriter& r, const Node& node) {
+std::optional<Value> linearize(Rewriter& r, const Node& node, int& sums_left) {
   const Node* rescale = node.op == Op::clamp ? r.graph().producer(node.inputs[0], Op::rescale) : nullptr;
   const Node* sum = rescale != nullptr ? r.graph().producer(rescale->inputs[0]) : nullptr;
-  if (sum == nullptr || (sum->op != Op::add && sum->op != Op::sub)) return std::nullopt;
+  if (sums_left == 0 || sum == nullptr || (sum->op != Op::add && sum->op != Op::sub)) return std::nullopt;
   const std::optional<Term> a = find_term(r.graph(), sum->inputs[0]);
   const std::optional<Term> b = find_term(r.graph(), sum->inputs[1]);
   if (!a || !b) return std::nullopt;
+  --sums_left;
   const Tensor sums =
       evaluate_node(*sum, {a->values.reshaped({kByteValues, 1}), b->values.reshaped({1, kByteValues})})[0];
   const std::optional<Tensor> scaled = evaluate_on(r.graph(), *rescale, sums.reshaped({sums.size()}));
@@ -144,6 +147,9 @@ std::optional<Value> linearize(Rewriter& r, const Node& node) {
 
 }  // namespace
 
-Graph linearize_sums(const Graph& graph) { return rewrite(graph, linearize); }
+Graph linearize_sums(const Graph& graph) {
+  int sums_left = kMostSums;
+  return rewrite(graph, [&](Rewriter& rewriter, const Node& node) { return linearize(rewriter, node, sums_left); });
+}
 
 }  // namespace kiln

@@ -10,7 +10,7 @@ import pytest
 from onnx import TensorProto, helper
 
 import tensorkiln as tk
-from harness import FULL, assert_close, kiln
+from harness import FULL, assert_close, kiln, litert
 from onnx_builder import GraphBuilder, assert_matches_onnxruntime, declare, run_onnxruntime
 
 X = np.linspace(-1, 1, 8, dtype=np.float32).reshape(1, 8)
@@ -162,6 +162,15 @@ def test_a_long_tflite_chain(m):
     for _ in range(LINKS + 1):
         x = m.op("NEG", [x], shape=X.shape)
     assert_close(run_confined(m.build(), X), [-X])
+
+
+@pytest.mark.skipif(not FULL, reason="it takes some seconds")
+def test_more_quantized_sums_than_are_linearized(m):
+    total = step = m.quantize(m.input(m.integers("int8", 64)), 0.5)
+    for i in range(1100):
+        total = m.quantize(m.op("SUB", [step, total], dtype="int8", shape=[64]), 0.5 + i % 3 / 8)
+    content = m.build()
+    assert_close(run_confined(content, m.feeds[0]), litert(content, m.feeds), 0)
 
 
 @pytest.mark.parametrize("open_axes", [False, [0]])
