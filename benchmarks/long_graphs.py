@@ -16,6 +16,8 @@ class Onnx:
         self.shape = shape
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
+        self.inputs = ["x"]
+        self.stated: list[str] = []
         self.random = np.random.default_rng(0)
 
     def constant(self, array: Any) -> str:
@@ -30,9 +32,12 @@ class Onnx:
         return str(self.nodes[-1].output[0])
 
     def model(self, *outputs: str) -> bytes:
-        inputs = [helper.make_tensor_value_info("x", TensorProto.FLOAT, self.shape)]
+        inputs, stated = (
+            [helper.make_tensor_value_info(name, TensorProto.FLOAT, self.shape) for name in names]
+            for names in (self.inputs, self.stated)
+        )
         results = [helper.make_empty_tensor_value_info(name) for name in outputs]
-        graph = helper.make_graph(self.nodes, "long", inputs, results, self.constants)
+        graph = helper.make_graph(self.nodes, "long", inputs, results, self.constants, value_info=stated)
         return bytes(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)]).SerializeToString())
 
 
@@ -77,6 +82,17 @@ def branch(g: Onnx, x: str) -> str:
 
     is_large = g.node("Greater", g.node("ReduceMax", x, keepdims=0), g.constant(np.float32(1)))
     return g.node("If", is_large, then_branch=arm("Neg"), else_branch=arm("Abs"))
+
+
+def unknown(g: Onnx, x: str) -> str:
+    """The importer looks up the stated type of its result, to go on to the next node."""
+    g.stated.append(g.node(f"Unknown{len(g.nodes)}", x))
+    return g.stated[-1]
+
+
+def new_input(g: Onnx, x: str) -> str:
+    g.inputs.append(f"x{len(g.inputs)}")
+    return g.node("Add", x, g.inputs[-1])
 
 
 def fan(joined: bool) -> Callable[[int], bytes]:
@@ -162,7 +178,8 @@ GRAPHS: dict[str, Callable[[int], bytes]] = {
     "quantized": chain(quantized),
     "open-batch": chain(dense, "batch", WIDTH),
     "branches": chain(branch),
-    "refused": chain(lambda g, x: g.node(f"Unknown{len(g.nodes)}", x)),
+    "refused": chain(unknown),
+    "inputs": chain(new_input),
     "concatenated": fan(joined=True),
     "outputs": fan(joined=False),
     "skips": skips,

@@ -141,7 +141,8 @@ ExitStatus inspect(const Arguments& arguments) {
 ExitStatus check(const Arguments& arguments) {
   Place place(arguments.on);
   Compilation compilation = start(arguments, read_model(arguments, arguments.model), place);
-  const Json report = check_model(compilation, arguments.device);
+  const bool shows_tensors = arguments.json || !arguments.html.empty();
+  const Json report = (shows_tensors ? check_model : check_verdicts)(compilation, arguments.device);
   if (!arguments.html.empty()) write_file(arguments.html, format_page(report));
   print_answer(arguments, report, format_check, report["compiles"]);
   return (arguments.asks_tosa ? report["tosa"]["compatible"] : report["compiles"]) ? kDone : kAnswerIsNo;

@@ -34,11 +34,11 @@ class LiveGraph {
       if (!is_live) continue;
       if (node.regions.empty()) {
         collect_symbols(graph, node, symbols_);
-        live_.push_back(node);
       } else {
-        live_.push_back(trim(node));
+        trimmed_.push_back(trim(node));
       }
-      for (const Value input : live_.back().inputs) need(input);
+      live_.push_back(&node);
+      for (const Value input : (node.regions.empty() ? node : trimmed_.back()).inputs) need(input);
     }
   }
 
@@ -57,10 +57,12 @@ class LiveGraph {
       return values;
     };
     for (const Value input : kept(graph_.inputs(), inputs)) replace(input, result.add_input(graph_.type(input)));
-    for (Node& node : std::views::reverse(live_)) {
+    auto trimmed = trimmed_.rbegin();
+    for (const Node* old : std::views::reverse(live_)) {
+      Node node = old->regions.empty() ? Node(*old) : std::move(*trimmed++);
       const Values old_outputs = node.outputs;
-      node.inputs = replaced(node.inputs);
-      const Values outputs = result.add_node(std::move(node)).outputs;
+      node.inputs = replaced(std::move(node.inputs));
+      const Values& outputs = result.add_node(std::move(node)).outputs;
       for (size_t i = 0; i < outputs.size(); ++i) replace(old_outputs[i], outputs[i]);
     }
     result.set_outputs(replaced(outputs_));
@@ -118,7 +120,8 @@ class LiveGraph {
   Values outputs_;
   Mask needed_;
   Symbols symbols_;
-  std::vector<Node> live_;  // Last first, with the old graph's values.
+  std::vector<const Node*> live_;  // Last first.
+  std::vector<Node> trimmed_;      // What is left of those that have regions, with the old graph's values.
 };
 
 }  // namespace

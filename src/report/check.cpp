@@ -82,7 +82,7 @@ std::string format_tosa(const Json& report) {
 
 }  // namespace
 
-Json check_model(Compilation& compilation, const tosa::Device& device) {
+Json check_verdicts(Compilation& compilation, const tosa::Device& device) {
   const Imported& imported = compilation.imported();
   const std::vector<Source>& sources = imported.module.sources;
   Json operators = Json::array();
@@ -101,13 +101,19 @@ Json check_model(Compilation& compilation, const tosa::Device& device) {
 
   const TosaVerdict verdict = judge_tosa(compilation, device);
   std::vector<Json> translations = describe_tosa_operators(verdict, sources.size());
-  const Dataflow dataflow = trace_dataflow(imported.module);
-  for (size_t i = 0; i < sources.size(); ++i) {
-    operators[i]["tosa"] = std::move(translations[i]);
-    operators[i].update(dataflow.operators[i]);
-  }
+  for (size_t i = 0; i < sources.size(); ++i) operators[i]["tosa"] = std::move(translations[i]);
   report["tosa"] = describe_tosa(verdict, sources, device);
   report["operators"] = std::move(operators);
+  return report;
+}
+
+Json check_model(Compilation& compilation, const tosa::Device& device) {
+  Json report = check_verdicts(compilation, device);
+  const Imported& imported = compilation.imported();
+  // An object that grows copies its members, so the longest is set aside meanwhile.
+  Json operators = std::move(report["operators"]);
+  const Dataflow dataflow = trace_dataflow(imported.module);
+  for (size_t i = 0; i < operators.size(); ++i) operators[i].update(dataflow.operators[i]);
 
   // Only the ports are wanted, and a long list of nodes is slow to print and parse.
   const Json summary =
@@ -118,6 +124,7 @@ Json check_model(Compilation& compilation, const tosa::Device& device) {
       if (dataflow.outputs[i].contains(key)) report["outputs"][i][key] = dataflow.outputs[i][key];
     }
   }
+  report["operators"] = std::move(operators);
   return report;
 }
 

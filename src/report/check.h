@@ -10,6 +10,9 @@ namespace kiln {
 /// no code. Throws only if the model is malformed.
 Json check_model(Compilation& compilation, const tosa::Device& device = {});
 
+/// The same without the tensors and the work of each node. It is all that `format_check` reads, and far smaller.
+Json check_verdicts(Compilation& compilation, const tosa::Device& device = {});
+
 std::string format_check(const Json& report);
 
 }  // namespace kiln

@@ -61,8 +61,7 @@ TypeProto as_declared(const Type& type, const Module& module) {
 }
 
 /// The type of a tensor at which the graph is cut: as stated, or as the nodes before it give, or else float32.
-TypeProto find_input_type(const ModelProto& model, const std::string& name) {
-  const TypeProto* stated = find_declared_type(model.graph, name);
+TypeProto find_input_type(const ModelProto& model, const std::string& name, const TypeProto* stated) {
   if (stated != nullptr && (stated->shape || contains(names_of(model.graph.inputs), name))) return *stated;
   TypeProto fallback =
       stated != nullptr && stated->element_type != 0 ? *stated : TypeProto{.element_type = to_element_type(DType::f32)};
@@ -95,9 +94,10 @@ Scope bind_inputs(Builder& b, Function& function, Module& module, const ModelPro
       fail("there is no input {} to bind to a constant; {}", quote(name), suggest(name, inputs));
   }
   InputTypes types(model.graph, options, module);
+  const DeclaredTypes stated(model.graph);
   Scope scope;
   for (const std::string& name : inputs) {
-    const TypeProto declared = find_input_type(model, name);
+    const TypeProto declared = find_input_type(model, name, stated.find(name));
     if (options.constants.contains(name)) {
       scope[name] = b.constant(types.constant(name, declared));
       continue;

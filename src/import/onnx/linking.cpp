@@ -112,12 +112,15 @@ Names captures_of(const NodeProto& node) {
   return {captures.begin(), captures.end()};
 }
 
-const TypeProto* find_declared_type(const GraphProto& graph, const std::string& name) {
+DeclaredTypes::DeclaredTypes(const GraphProto& graph) {
   for (const auto* infos : {&graph.inputs, &graph.value_info, &graph.outputs}) {
-    if (const auto info = std::ranges::find(*infos, name, &ValueInfoProto::name); info != infos->end())
-      return &info->type;
+    for (const ValueInfoProto& info : *infos) types_.emplace(info.name, &info.type);
   }
-  return nullptr;
+}
+
+const TypeProto* DeclaredTypes::find(std::string_view name) const {
+  const auto found = types_.find(name);
+  return found != types_.end() ? found->second : nullptr;
 }
 
 }  // namespace kiln::onnx

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <set>
+#include <unordered_map>
 
 #include "import/onnx/model.h"
 
@@ -21,7 +22,16 @@ Names names_of(const std::vector<ValueInfoProto>& infos);
 std::vector<const GraphProto*> subgraphs_of(const NodeProto& node);
 /// The names that a node's subgraphs read from the graph around them.
 Names captures_of(const NodeProto& node);
-/// What the graph states about a name. Null if nothing.
-const TypeProto* find_declared_type(const GraphProto& graph, const std::string& name);
+/// What a graph states about its names. The graph must outlive it.
+class DeclaredTypes {
+ public:
+  explicit DeclaredTypes(const GraphProto& graph);
+
+  /// Null if it states nothing.
+  const TypeProto* find(std::string_view name) const;
+
+ private:
+  std::unordered_map<std::string_view, const TypeProto*> types_;
+};
 
 }  // namespace kiln::onnx

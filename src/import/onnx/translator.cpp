@@ -34,8 +34,8 @@ NodeProto with_arguments(NodeProto node, const Call& call) {
 }
 
 /// A value of the type that the file states, so that the nodes after a blocker can still be checked.
-Item stand_in_for(Builder& b, const GraphProto& graph, const std::string& name) {
-  const TypeProto* type = find_declared_type(graph, name);
+Item stand_in_for(Builder& b, const DeclaredTypes& declared, const std::string& name) {
+  const TypeProto* type = declared.find(name);
   if (type == nullptr || type->is_sequence || !type->shape) return Missing{};
   const std::optional<DType> dtype = find_dtype(type->element_type);
   if (!dtype) return Missing{};
@@ -65,6 +65,7 @@ struct Translator::Frame {
   const Call& call;
   Scope scope;
   std::map<std::string_view, const TensorProto*> initializers{};
+  DeclaredTypes declared{graph};
 
   Items fetch(Builder& b, const Names& names, bool unpacks = false) {
     Items items;
@@ -131,7 +132,7 @@ Items Translator::translate(Builder& b, Frame& frame, const NodeProto& node, con
   }
   results.resize(node.outputs.size(), Missing{});
   for (size_t i = 0; i < results.size(); ++i) {
-    if (std::holds_alternative<Missing>(results[i])) results[i] = stand_in_for(b, frame.graph, node.outputs[i]);
+    if (std::holds_alternative<Missing>(results[i])) results[i] = stand_in_for(b, frame.declared, node.outputs[i]);
   }
   return results;
 }

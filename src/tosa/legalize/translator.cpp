@@ -29,16 +29,19 @@ Block prune(Block block, const TensorIds& roots) {
   for (const TensorIds& tensors : {block.outputs, roots}) {
     for (const TensorId tensor : tensors) needed[tensor] = true;
   }
-  std::vector<Operator> live;
+  // In place, since a long graph's operators are hundreds of megabytes.
+  auto first_live = block.operators.end();
   for (Operator& op : std::views::reverse(block.operators)) {
     const bool stands_for_effect = op.opcode == Opcode::stand_in && op.outputs.empty();
     if (std::ranges::none_of(op.outputs, [&](TensorId tensor) { return needed[tensor]; }) && !has_side_effect(op) &&
         !stands_for_effect)
       continue;
     for (const TensorId input : op.inputs) needed[input] = true;
-    live.push_back(std::move(op));
+    if (&*--first_live != &op) *first_live = std::move(op);
   }
-  Block result;
+  block.operators.erase(block.operators.begin(), first_live);
+  Block result{.operators = std::move(block.operators)};
+  result.tensors.reserve(block.tensors.size());
   TensorIds renamed(block.tensors.size());
   const auto keep = [&](TensorIds& tensors) {
     for (TensorId& tensor : tensors) {
@@ -47,10 +50,9 @@ Block prune(Block block, const TensorIds& roots) {
     }
   };
   keep(result.inputs = block.inputs);
-  for (Operator& op : std::views::reverse(live)) {
+  for (Operator& op : result.operators) {
     for (TensorId& input : op.inputs) input = renamed[input];
     keep(op.outputs);
-    result.operators.push_back(std::move(op));
   }
   for (const TensorId output : block.outputs) result.outputs.push_back(renamed[output]);
   return result;
@@ -134,6 +136,7 @@ void Translator::admit(const Port& port, Value input) {
   TensorInfo tensor = nearest_tensor(type, stored);
   tensor.name = port.name;
   TensorId value = block().inputs.emplace_back(declare(tensor));
+  ports_.insert(value);
   std::optional<std::string> reason = why_not_a_tensor(type);
   if (!reason && is_integer(type.dtype) && !lies_in(range_of(type.dtype), range_of(DType::i32)))
     reason = fmt::format("TOSA has no {}; export the model with an int32 input", name_of(type.dtype));
@@ -168,8 +171,8 @@ TensorId Translator::deliver(const Port& port, Value output) {
     }
   }
   // A tensor has one name.
-  const bool is_taken = std::ranges::count(block().inputs, tensor) + std::ranges::count(block().outputs, tensor) > 0;
-  if (is_taken) tensor = map(Opcode::identity, {tensor});
+  if (ports_.contains(tensor)) tensor = map(Opcode::identity, {tensor});
+  ports_.insert(tensor);
   block().tensors[tensor].name = port.name;
   return tensor;
 }
@@ -259,9 +262,8 @@ void Translator::stand_in(const Node& node, const std::string& reason) {
 }
 
 void Translator::note_inexact(std::string reason) {
-  std::vector<Inexactness>& inexact = translation_.result.inexact;
-  if (std::ranges::count(inexact, provenance(), &Inexactness::provenance) == 0)
-    inexact.push_back({provenance(), 1, std::move(reason)});
+  if (translation_.noted_inexact.insert(provenance()).second)
+    translation_.result.inexact.push_back({provenance(), 1, std::move(reason)});
 }
 
 Legalized legalize(const Module& module, const std::set<int64_t>& missing) {

@@ -18,6 +18,7 @@ struct Translation {
   const Module& module;
   const std::set<int64_t>& missing;
   Legalized result{};
+  std::set<Provenance> noted_inexact{};
 };
 
 /// Turns one graph, a function's or a region, into a block.
@@ -137,6 +138,7 @@ class Translator : private BlockBuilder {
   std::vector<Interval> ranges_;             // By value id.
   std::vector<double> index_bounds_;         // By value id.
   std::map<std::string, TensorId> written_;  // What this block last gave each variable.
+  std::set<TensorId> ports_;                 // The tensors that have an input's or an output's name.
   std::set<std::string> carried_;            // The variables that are this region's operands.
   bool may_wrap_ = false;                    // Whether the current node's result can overflow its type.
 };
