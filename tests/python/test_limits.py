@@ -295,3 +295,19 @@ def test_a_shape_without_a_name_is_for_the_only_onnx_input(g):
     assert "float32[3, 5]" in confined("inspect", g.model(g.node("Relu", x)), "--shape", "3x5")
     two = g.model(g.node("Add", x, g.input(X)))
     assert "2 inputs; say which" in confined("inspect", two, "--shape", "3x5", status=2)
+
+
+def test_a_long_chain_of_unknown_tensorflow_operators():
+    """Each result is blocked by all the nodes before it: more, in all, than fit in memory as separate lists."""
+    shape = 'attr { key: "shape" value { shape { dim { size: 8 } } } }'
+    nodes = [f'node {{ name: "n0" op: "Placeholder" attr {{ key: "dtype" value {{ type: DT_FLOAT }} }} {shape} }}']
+    nodes += [f'node {{ name: "n{i + 1}" op: "Mystery" input: "n{i}" }}' for i in range(20_000)]
+    answer = confined("check", "\n".join(nodes).encode(), status=1)
+    assert "20000 nodes cannot be compiled" in answer
+    assert "(Mystery 'n1') and 19999 more like it" in answer
+
+
+def test_a_sum_of_many_operands(g):
+    rows = np.arange(8 * 3000, dtype=np.float32).reshape(-1, 8) % 5
+    parts = g.node("Split", g.input(rows), outputs=len(rows), num_outputs=len(rows))
+    assert_close(run_confined(g.model(g.node("Sum", *parts)), rows), [rows.sum(0, keepdims=True)])

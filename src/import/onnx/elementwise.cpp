@@ -45,11 +45,9 @@ Shape without_limits(Shape shape, const Shape& other) {
   return shape;
 }
 
-Values broadcast_inputs(Operation& op) {
-  Values operands = op.inputs();
+Values broadcast_together(Builder& b, Values operands) {
   for (Value& operand : operands) {
-    for (const Value other : operands)
-      operand = op.broadcast(operand, without_limits(op.shape(operand), op.shape(other)));
+    for (const Value other : operands) operand = b.broadcast(operand, without_limits(b.shape(operand), b.shape(other)));
   }
   return operands;
 }

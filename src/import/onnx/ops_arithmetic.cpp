@@ -21,9 +21,10 @@ Value logarithm(Builder& b, Value x) {
 
 template <Op Kind>
 Value fold_inputs(Operation& op) {
-  const Values operands = broadcast_inputs(op);
+  const Values operands = op.inputs();
   Value result = operands[0];
-  for (const Value operand : std::span(operands).subspan(1)) result = op.apply(Kind, {result, operand});
+  for (const Value operand : std::span(operands).subspan(1))
+    result = op.apply(Kind, broadcast_together(op, {result, operand}));
   return result;
 }
 

@@ -87,6 +87,11 @@ struct Translator::Frame {
   }
 };
 
+Translator::Translator(const ModelProto& model, bool static_only) : model_(model), static_only_(static_only) {
+  for (const FunctionProto& function : model.functions)
+    functions_.try_emplace({function.domain, function.name, function.overload}, &function);
+}
+
 Items Translator::run(Builder& b, const GraphProto& graph, Scope scope, const Names& outputs, const Call& call) {
   Names given;
   for (const auto& [name, item] : scope) given.push_back(name);
@@ -195,10 +200,8 @@ void Translator::examine_subgraphs(Builder& b, const Call& call, const NodeProto
 }
 
 const FunctionProto* Translator::find_function(const NodeProto& node) const {
-  const auto found = std::ranges::find_if(model_.functions, [&](const FunctionProto& function) {
-    return function.name == node.op && function.domain == node.domain && function.overload == node.overload;
-  });
-  return found == model_.functions.end() ? nullptr : &*found;
+  const auto found = functions_.find({node.domain, node.op, node.overload});
+  return found == functions_.end() ? nullptr : found->second;
 }
 
 int64_t Translator::source_number(const NodeProto& node, const Source& source) {

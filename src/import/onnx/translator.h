@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "import/common/imported.h"
 #include "import/onnx/item.h"
 #include "import/onnx/model.h"
@@ -22,7 +24,7 @@ class Translator {
   /// From a source's number to the reason.
   using Blockers = std::map<int64_t, std::string>;
 
-  Translator(const ModelProto& model, bool static_only) : model_(model), static_only_(static_only) {}
+  Translator(const ModelProto& model, bool static_only);
 
   /// The items named `outputs`, given those in `scope`.
   Items run(Builder& b, const GraphProto& graph, Scope scope, const Names& outputs, const Call& call = {});
@@ -45,6 +47,8 @@ class Translator {
 
   const ModelProto& model_;
   bool static_only_;
+  /// By domain, name and overload.
+  std::map<std::array<std::string_view, 3>, const FunctionProto*> functions_;
   std::vector<Source> sources_;
   std::map<std::pair<const NodeProto*, std::string>, int64_t> source_numbers_;
   size_t node_count_ = 0;

@@ -13,7 +13,7 @@ bool works_on_strings(const Step& step) {
 }  // namespace
 
 std::vector<std::string> find_cut(Translator& translator, const Selection& selection, const Body& body,
-                                  const Causes& blocked) {
+                                  const std::set<int64_t>& blocked) {
   const auto is_blocked = [&](Edge edge) {
     return translator.is_behind(body.steps[edge.step], blocked) || works_on_strings(body.steps[edge.step]);
   };

@@ -71,7 +71,7 @@ class Importer {
     std::exception_ptr failure;
     do {
       failure = nullptr;
-      causes_.clear();
+      causes_ = {};
       result_.module.functions.clear();
       for (const Entry& entry : entries_) {
         try {
@@ -80,7 +80,7 @@ class Importer {
           if (!failure) failure = std::current_exception();
         }
       }
-      causes_.merge(translator_.take_blocked_effects());
+      causes_.add(translator_.take_blocked_effects());
     } while (translator_.variables().take_changed());
     if (failure) std::rethrow_exception(failure);
   }
@@ -96,7 +96,7 @@ class Importer {
       arguments[index] = Operand{value, type.is_complex};
     }
     const Items results = translator_.run_outermost(b, entry.body, arguments);
-    causes_.merge(causes_of(results));
+    causes_.add(causes_of(results));
     Values outputs;
     for (size_t i = 0; i < results.size(); ++i) {
       const std::optional<Value> value = output_value(b, selection.outputs[i], results[i]);
@@ -122,13 +122,14 @@ class Importer {
   }
 
   void report_blockers() {
+    std::set<int64_t> blocked = causes_.sources();
     std::vector<std::string> cut;
-    if (entries_.size() == 1) cut = find_cut(translator_, entries_[0].selection, entries_[0].body, causes_);
+    if (entries_.size() == 1) cut = find_cut(translator_, entries_[0].selection, entries_[0].body, blocked);
     const std::string remedy = cut.empty() ? "" : fmt::format("; it is avoided by --inputs {}", join(cut, ","));
     // The strings that a refused operator takes add nothing to the news.
     const auto is_constant = [&](int64_t source) { return translator_.sources()[source].op == "Const"; };
-    if (!std::ranges::all_of(causes_, is_constant)) std::erase_if(causes_, is_constant);
-    for (const int64_t source : causes_) result_.blockers.push_back({source, translator_.reason(source) + remedy});
+    if (!std::ranges::all_of(blocked, is_constant)) std::erase_if(blocked, is_constant);
+    for (const int64_t source : blocked) result_.blockers.push_back({source, translator_.reason(source) + remedy});
   }
 
   const ImportOptions& options_;

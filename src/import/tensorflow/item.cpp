@@ -27,8 +27,7 @@ Item common_item(Item a, const Item& b) {
 Causes causes_of(const Items& items) {
   Causes causes;
   for (const Item& item : items) {
-    if (const auto* missing = std::get_if<Missing>(&item))
-      causes.insert(missing->causes.begin(), missing->causes.end());
+    if (const auto* missing = std::get_if<Missing>(&item)) causes.add(missing->causes);
   }
   return causes;
 }

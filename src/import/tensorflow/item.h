@@ -2,12 +2,10 @@
 #pragma once
 
 #include "import/common/lists.h"
+#include "import/tensorflow/causes.h"
 #include "import/tensorflow/operation.h"
 
 namespace kiln::tensorflow {
-
-/// Blocked nodes, as indices into `Module::sources`.
-using Causes = std::set<int64_t>;
 
 /// A result that could not be translated or, with no causes, was not asked for. It blocks the model only if it
 /// reaches an output.

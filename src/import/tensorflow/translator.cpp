@@ -16,8 +16,8 @@ constexpr size_t kMostTranslatedSteps = size_t{1} << 23;
 /// How long a chain of variables can be, each initialised from the one before.
 constexpr int kDeepestInitializers = 16;
 
-Causes joined(Causes a, Causes b) {
-  a.merge(b);
+Causes joined(Causes a, const Causes& b) {
+  a.add(b);
   return a;
 }
 
@@ -136,7 +136,7 @@ Items Translator::skip(Site& site, const Causes& own) {
   if (handle != nullptr && (writes || (is_unknown && !site.step.has_users))) variables_.spoil(*handle, causes);
   if (handle != nullptr) causes = joined(causes, variables_.causes(*handle));
   const bool is_effect = site.task.results.empty() && !writes;
-  if (is_effect && (inherited.empty() || !drops_missing_checks)) blocked_effects_.insert(causes.begin(), causes.end());
+  if (is_effect && (inherited.empty() || !drops_missing_checks)) blocked_effects_.add(causes);
 
   Items results = missing_results(site.task, causes);
   for (int64_t port = 0; uses_stand_ins && port < std::ssize(results); ++port)
@@ -194,16 +194,16 @@ int64_t Translator::source_number(const Step& step) {
 Causes Translator::block(const Step& step, const std::string& reason) {
   const int64_t source = source_number(step);
   reasons_.try_emplace(source, reason);
-  return {source};
+  return Causes(source);
 }
 
-bool Translator::is_behind(const Step& step, const Causes& causes) const {
+bool Translator::is_behind(const Step& step, const std::set<int64_t>& blocked) const {
   const auto source = source_numbers_.find({step.node, step.name});
   if (step.role != Role::forward && step.role != Role::parameter && source != source_numbers_.end() &&
-      causes.contains(source->second))
+      blocked.contains(source->second))
     return true;
   return std::ranges::any_of(step.bodies, [&](const auto& body) {
-    return std::ranges::any_of(body->steps, [&](const Step& inner) { return is_behind(inner, causes); });
+    return std::ranges::any_of(body->steps, [&](const Step& inner) { return is_behind(inner, blocked); });
   });
 }
 

@@ -38,8 +38,8 @@ class Translator {
 
   /// Notes why a step cannot be compiled.
   Causes block(const Step& step, const std::string& reason);
-  /// Whether the step's own translation, rather than that of its inputs, is among the causes.
-  bool is_behind(const Step& step, const Causes& causes) const;
+  /// Whether the step's own translation, rather than that of its inputs, is among the `blocked` sources.
+  bool is_behind(const Step& step, const std::set<int64_t>& blocked) const;
   /// What blocks effects, and so the model, since the last time that this was asked.
   Causes take_blocked_effects() { return std::exchange(blocked_effects_, {}); }
   const std::vector<Source>& sources() const { return sources_; }

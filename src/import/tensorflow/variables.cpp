@@ -104,9 +104,12 @@ void Variables::write(Builder& b, Handle handle, Value value) {
 }
 
 void Variables::spoil(Handle handle, const Causes& causes) {
-  for (const int64_t cause : causes) {
-    if (variables_[handle.variable].causes.insert(cause).second) changed_ = true;
-  }
+  Causes& known = variables_[handle.variable].causes;
+  Causes all = known;
+  all.add(causes);
+  if (all == known) return;
+  known = all;
+  changed_ = true;
 }
 
 std::vector<StateVariable> Variables::state() const {
