@@ -117,6 +117,11 @@ def skips(count: int) -> bytes:
     return g.model(x)
 
 
+def long_sum(count: int) -> bytes:
+    g = Onnx([1, WIDTH])
+    return g.model(g.node("Sum", *[g.node("Mul", "x", g.weights(WIDTH)) for _ in range(count)]))
+
+
 def constants(count: int) -> bytes:
     g = Onnx([1, WIDTH])
     c = g.weights(WIDTH)
@@ -142,12 +147,12 @@ def lookups(count: int) -> bytes:
     return g.model(index)
 
 
-def tensorflow_chain(count: int) -> bytes:
+def tensorflow_chain(count: int, ops: tuple[str, ...] = ("Identity", "Neg", "Softmax")) -> bytes:
     """As text, and last node first."""
     shape = f'attr {{ key: "shape" value {{ shape {{ dim {{ size: {WIDTH} }} }} }} }}'
     nodes = [f'node {{ name: "n0" op: "Placeholder" attr {{ key: "dtype" value {{ type: DT_FLOAT }} }} {shape} }}']
     for i in range(1, count):
-        nodes.append(f'node {{ name: "n{i}" op: "{("Identity", "Neg", "Softmax")[i % 3]}" input: "n{i - 1}" }}')
+        nodes.append(f'node {{ name: "n{i}" op: "{ops[i % len(ops)]}" input: "n{i - 1}" }}')
     return "\n".join(reversed(nodes)).encode()
 
 
@@ -182,11 +187,13 @@ GRAPHS: dict[str, Callable[[int], bytes]] = {
     "inputs": chain(new_input),
     "concatenated": fan(joined=True),
     "outputs": fan(joined=False),
+    "sum": long_sum,
     "skips": skips,
     "constants": constants,
     "shape-arithmetic": shape_arithmetic,
     "lookups": lookups,
     "tensorflow": tensorflow_chain,
+    "tensorflow-refused": lambda count: tensorflow_chain(count, ("Unknown",)),
     "tflite": tflite_chain,
     "tflite-int8": lambda count: tflite_chain(count, is_int8=True),
 }

@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("--nodes", type=int, default=100_000, help="of the larger graph; the smaller has a tenth")
     parser.add_argument("--seconds", type=int, default=300, help="the most CPU time for one command")
     arguments = parser.parse_args()
-    print(f"{'graph':<18}{'verb':<9}{'seconds':>8}{'growth':>8}{'MB':>8}{'growth':>8}")
+    print(f"{'graph':<20}{'verb':<9}{'seconds':>8}{'growth':>8}{'MB':>8}{'growth':>8}")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for graph in arguments.graphs:
@@ -39,7 +39,7 @@ def main() -> None:
                 figures = "  FAILED"
                 if small and large:
                     figures = f"{large[0]:8.2f}{large[0] / small[0]:8.1f}{large[1]:8.0f}{large[1] / small[1]:8.1f}"
-                print(f"{graph:<18}{verb:<9}{figures}", flush=True)
+                print(f"{graph:<20}{verb:<9}{figures}", flush=True)
 
 
 if __name__ == "__main__":

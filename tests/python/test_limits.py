@@ -311,3 +311,14 @@ def test_a_sum_of_many_operands(g):
     rows = np.arange(8 * 3000, dtype=np.float32).reshape(-1, 8) % 5
     parts = g.node("Split", g.input(rows), outputs=len(rows), num_outputs=len(rows))
     assert_close(run_confined(g.model(g.node("Sum", *parts)), rows), [rows.sum(0, keepdims=True)])
+
+
+def test_a_sequence_that_grows_at_each_node(g):
+    """Its 40,000 lengths together would not fit in memory. The first is read again at the end."""
+    x = g.input(X)
+    first = grown = g.node("SequenceConstruct", g.node("Neg", x))
+    for _ in range(40_000):
+        grown = g.node("SequenceInsert", grown, x)
+    last = g.node("SequenceAt", grown, np.int64(40_000))
+    again = g.node("SequenceAt", g.node("SequenceInsert", first, last), np.int64(0))
+    assert_close(run_confined(g.model(last, again), X), [X, -X])

@@ -87,6 +87,16 @@ Schedule schedule(const GraphProto& graph, const Names& outputs, const Names& gi
   return result;
 }
 
+std::map<std::string, const NodeProto*> last_readers(const std::vector<const NodeProto*>& nodes, const Names& outputs) {
+  std::map<std::string, const NodeProto*> readers;
+  for (const NodeProto* node : nodes) {
+    for (const std::string& name : node->inputs) readers[name] = node;
+    for (const std::string& name : captures_of(*node)) readers[name] = node;
+  }
+  for (const std::string& name : outputs) readers.erase(name);
+  return readers;
+}
+
 Names names_of(const std::vector<ValueInfoProto>& infos) {
   Names names(infos.size());
   std::ranges::transform(infos, names.begin(), &ValueInfoProto::name);

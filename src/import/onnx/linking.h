@@ -18,6 +18,9 @@ struct Schedule {
 /// What computes `outputs`. The search stops at the names `given`. Throws on a cycle or a name that is defined twice.
 Schedule schedule(const GraphProto& graph, const Names& outputs, const Names& given);
 
+/// For each name that the nodes read, the last that does. `outputs` are left out, as they are read after all of them.
+std::map<std::string, const NodeProto*> last_readers(const std::vector<const NodeProto*>& nodes, const Names& outputs);
+
 Names names_of(const std::vector<ValueInfoProto>& infos);
 std::vector<const GraphProto*> subgraphs_of(const NodeProto& node);
 /// The names that a node's subgraphs read from the graph around them.

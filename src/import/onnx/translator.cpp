@@ -98,13 +98,26 @@ Items Translator::run(Builder& b, const GraphProto& graph, Scope scope, const Na
   Frame frame{graph, call, std::move(scope)};
   for (const TensorProto& tensor : graph.initializers) frame.initializers[tensor.name] = &tensor;
 
-  for (const NodeProto* node : schedule(graph, outputs, given).nodes) {
+  const std::vector<const NodeProto*> nodes = schedule(graph, outputs, given).nodes;
+  std::map<std::string, const NodeProto*> readers;
+  // A sequence that each node adds to would otherwise be held at every length.
+  const auto forget_spent_sequences = [&](const NodeProto* node) {
+    for (const std::string& name : node->inputs) {
+      const auto held = frame.scope.find(name);
+      if (held == frame.scope.end() || !std::holds_alternative<Sequence>(held->second)) continue;
+      if (readers.empty()) readers = last_readers(nodes, outputs);
+      if (readers[name] == node) frame.scope.erase(held);
+    }
+  };
+
+  for (const NodeProto* node : nodes) {
     require(++node_count_ <= kMaxNodes, "the model's loops and calls expand to over {} nodes; compile it in parts",
             kMaxNodes);
     check_interrupt();
     const Source source{node->index, node->op, node->name.empty() ? "" : call.prefix + node->name};
     const Items results =
         in_context([&] { return describe(source); }, [&] { return translate(b, frame, *node, source); });
+    forget_spent_sequences(node);
     for (size_t i = 0; i < results.size(); ++i) {
       if (node->outputs[i].empty()) continue;
       frame.scope.emplace(node->outputs[i], results[i]);
