@@ -156,6 +156,21 @@ def tensorflow_chain(count: int, ops: tuple[str, ...] = ("Identity", "Neg", "Sof
     return "\n".join(reversed(nodes)).encode()
 
 
+def tensorflow_variables(count: int) -> bytes:
+    """Not frozen, so each variable's value is found by way of its initialiser."""
+    dtype, shape = 'attr { key: "dtype" value { type: DT_FLOAT } }', f"shape {{ dim {{ size: {WIDTH} }} }}"
+    value = f'attr {{ key: "value" value {{ tensor {{ dtype: DT_FLOAT tensor_{shape} float_val: 1 }} }} }}'
+    nodes = [tensorflow_chain(1).decode()]
+    for i in range(1, count // 4):
+        nodes += [
+            f'node {{ name: "c{i}" op: "Const" {dtype} {value} }}',
+            f'node {{ name: "v{i}" op: "VariableV2" {dtype} attr {{ key: "shape" value {{ {shape} }} }} }}',
+            f'node {{ name: "v{i}/Assign" op: "Assign" input: "v{i}" input: "c{i}" }}',
+            f'node {{ name: "n{i}" op: "Add" input: "n{i - 1}" input: "v{i}" }}',
+        ]
+    return "\n".join(nodes).encode()
+
+
 def tflite_chain(count: int, is_int8: bool = False) -> bytes:
     kinds = [schema.BuiltinOperator.ABS, schema.BuiltinOperator.ADD]
     scale = schema.QuantizationParametersT(scale=[0.5], zeroPoint=[0]) if is_int8 else None
@@ -194,6 +209,7 @@ GRAPHS: dict[str, Callable[[int], bytes]] = {
     "lookups": lookups,
     "tensorflow": tensorflow_chain,
     "tensorflow-refused": lambda count: tensorflow_chain(count, ("Unknown",)),
+    "tensorflow-variables": tensorflow_variables,
     "tflite": tflite_chain,
     "tflite-int8": lambda count: tflite_chain(count, is_int8=True),
 }

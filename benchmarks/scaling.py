@@ -85,7 +85,7 @@ def main() -> None:
     parser.add_argument("--nodes", type=int, default=100_000, help="of the larger graph; the smaller has a tenth")
     parser.add_argument("--seconds", type=int, default=300, help="the most CPU time for one command")
     arguments = parser.parse_args()
-    print(f"{'graph':<20}{'verb':<9}{'seconds':>8}{'growth':>8}{'MB':>8}{'growth':>8}")
+    print(f"{'graph':<22}{'verb':<9}{'seconds':>8}{'growth':>8}{'MB':>8}{'growth':>8}")
     with tempfile.TemporaryDirectory() as name:
         models = Path(name, "small"), Path(name, "large")
         for graph in arguments.graphs:
@@ -98,7 +98,7 @@ def main() -> None:
                     figures += f"{large.megabytes:8.0f}{large.megabytes / small.megabytes:8.1f}"
                 except CommandFailedError:
                     figures = "  FAILED"
-                print(f"{graph:<20}{command[0]:<9}{figures}", flush=True)
+                print(f"{graph:<22}{command[0]:<9}{figures}", flush=True)
 
 
 if __name__ == "__main__":

@@ -34,16 +34,20 @@ struct Census {
   std::set<int64_t> stood_in_for;
   std::set<int64_t> custom;
 
-  void take(const Module& module, const Graph& graph) {
+  void take(const Module& module) {
+    std::set<std::string_view> variables;
+    for (const StateVariable& variable : module.state) variables.insert(variable.name);
+    for (const Function& function : module.functions) take(function.body, variables);
+  }
+
+  void take(const Graph& graph, const std::set<std::string_view>& variables) {
     for (const Node& node : graph.nodes()) {
       present.insert(node.provenance.begin(), node.provenance.end());
       // An importer's stand-in reads a variable that does not exist.
-      const bool is_stand_in =
-          node.op == Op::read_state &&
-          std::ranges::count(module.state, node.attrs<StateAttrs>().name, &StateVariable::name) == 0;
+      const bool is_stand_in = node.op == Op::read_state && !variables.contains(node.attrs<StateAttrs>().name);
       if (is_stand_in) stood_in_for.insert(node.provenance.begin(), node.provenance.end());
       if (node.op == Op::custom) custom.insert(node.provenance.begin(), node.provenance.end());
-      for (const Graph& region : node.regions) take(module, region);
+      for (const Graph& region : node.regions) take(region, variables);
     }
   }
 };
@@ -83,7 +87,7 @@ class Judge {
   }
 
   void judge_module() {
-    for (const Function& function : module_.functions) census_.take(module_, function.body);
+    census_.take(module_);
     add_importers_blockers();
     for (const Function& function : module_.functions) judge(function);
   }

@@ -20,10 +20,13 @@ Known truth(bool always, bool never) {
   return std::nullopt;
 }
 
+/// Newest first, since those are the likeliest to matter if the budget ends the search.
 Shape find_guarded_extents(const Graph& graph) {
   Shape extents;
-  for (uint32_t id = 0; id < graph.value_count(); ++id) {
-    for (const Dim extent : graph.type({id}).shape) {
+  for (size_t visits = 0; visits < graph.value_count(); ++visits) {
+    const Shape& shape = graph.type({static_cast<uint32_t>(graph.value_count() - 1 - visits)}).shape;
+    if (!SymbolicBudget::try_to_compare(visits, 1 + (is_static(shape) ? 0 : extents.size()))) break;
+    for (const Dim extent : shape) {
       if (!extent.is_constant() && std::ranges::count(extents, extent) == 0) extents.push_back(extent);
     }
   }
@@ -52,6 +55,11 @@ SymbolicBudget::~SymbolicBudget() { current_budget() = outer_; }
 
 bool SymbolicBudget::try_to_visit(size_t visits) {
   return visits < kFreeVisits || current_budget() == nullptr || current_budget()->remaining_-- > 0;
+}
+
+bool SymbolicBudget::try_to_compare(size_t visits, size_t comparisons) {
+  if (visits < kFreeVisits || current_budget() == nullptr) return true;
+  return (current_budget()->remaining_comparisons_ -= static_cast<int64_t>(comparisons)) >= 0;
 }
 
 bool SymbolicEvaluator::follows(const Type& type) {

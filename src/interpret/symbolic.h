@@ -17,9 +17,12 @@ class SymbolicBudget {
 
   /// For a search that has made `visits` so far. A short one is always allowed, even when the budget is spent.
   static bool try_to_visit(size_t visits);
+  /// The same for a search through the graph's types, whose next one takes this many comparisons.
+  static bool try_to_compare(size_t visits, size_t comparisons);
 
  private:
   int64_t remaining_ = int64_t{1} << 22;
+  int64_t remaining_comparisons_ = int64_t{1} << 28;
   SymbolicBudget* outer_;
 };
 

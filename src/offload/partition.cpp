@@ -89,10 +89,10 @@ class Partitioner {
   Partition outline(std::span<const Pattern> patterns) const {
     Partition partition{{patterns.begin(), patterns.end()}, {}, {}};
     std::map<Value, int> inner_uses;
+    std::set<Value> inputs;
     for (const Pattern& pattern : patterns) {
       for (const Value input : pattern.inputs) {
-        if (!inner_uses.contains(input) && std::ranges::count(partition.inputs, input) == 0)
-          partition.inputs.push_back(input);
+        if (!inner_uses.contains(input) && inputs.insert(input).second) partition.inputs.push_back(input);
       }
       for (const Node* node : pattern.nodes) {
         for (const Value input : node->inputs) {
@@ -121,11 +121,11 @@ class Partitioner {
       }
       return;
     }
-    Provenance provenance;
+    std::set<int64_t> sources;
     for (const Pattern& pattern : patterns) {
-      for (const Node* node : pattern.nodes) provenance = merged(provenance, node->provenance);
+      for (const Node* node : pattern.nodes) sources.insert(node->provenance.begin(), node->provenance.end());
     }
-    builder_.set_provenance(account_.partitions.emplace_back(provenance));
+    builder_.set_provenance(account_.partitions.emplace_back(sources.begin(), sources.end()));
     const auto [description, layers, listing] = backend_.describe(scene_, partition);
     account_.layers.push_back(layers);
     account_.listing += listing;

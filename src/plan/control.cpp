@@ -56,7 +56,7 @@ Shape extents_at(const std::vector<BoundAxis>& axes, const std::vector<View>& va
 std::vector<View> GraphLowering::lower_region(const Node& node, size_t region, const std::vector<View>& inputs,
                                               std::set<int> lent) {
   GraphLowering inner(node.regions[region], launcher_, state_, std::move(lent));
-  inner.checked_ = checked_;
+  inner.outer_ = this;
   std::vector<View> results = inner.run(inputs);
   launcher_.set_origin(node.provenance, name_of(node.op));
   return results;

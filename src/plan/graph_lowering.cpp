@@ -103,11 +103,18 @@ bool GraphLowering::may_overwrite(const Node& node, size_t operand) const {
          std::ranges::count(views_of(node.inputs), view.buffer, &View::buffer) == 1;
 }
 
+bool GraphLowering::is_first_check(Dim value) {
+  std::string formula = value.to_string();
+  for (const GraphLowering* outer = outer_; outer != nullptr; outer = outer->outer_) {
+    if (outer->checked_.contains(formula)) return false;
+  }
+  return checked_.insert(std::move(formula)).second;
+}
+
 void GraphLowering::emit_checks(const std::vector<PendingCheck>& checks) {
   for (auto [node, condition] : checks) {
-    std::erase_if(condition.values, [&](Dim value) {
-      return value.range(launcher_.entry().bounds).low >= 0 || !checked_.insert(value.to_string()).second;
-    });
+    std::erase_if(condition.values,
+                  [&](Dim value) { return value.range(launcher_.entry().bounds).low >= 0 || !is_first_check(value); });
     if (condition.values.empty()) continue;
     launcher_.set_origin(node->provenance, name_of(node->op));
     launcher_.add(Check{condition.values, launcher_.place() + ": " + condition.failure + "; check the inputs"});

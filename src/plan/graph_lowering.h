@@ -35,6 +35,8 @@ class GraphLowering {
   bool may_overwrite(const Node& node, size_t operand) const;
   bool is_owned(const View& view) const;
   bool is_spent(const View& view) const { return is_owned(view) && last_reads_of_buffers_.at(view.buffer) <= now_; }
+  /// Notes that the value is checked from here on, and says whether that is news.
+  bool is_first_check(Dim value);
   void emit_checks(const std::vector<PendingCheck>& checks);
   void note_result(Value value);
 
@@ -59,6 +61,7 @@ class GraphLowering {
   BindingOrder order_;
   std::vector<View> views_;  // By value id; unset for values that never leave their kernel.
   std::vector<std::optional<View>> homes_;
+  const GraphLowering* outer_ = nullptr;  // Of a region. What it has checked holds here too.
   std::set<std::string> checked_;
 
   // Times count groups.

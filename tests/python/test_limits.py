@@ -1,6 +1,7 @@
 """The limits of docs/security.md: past one a model is refused, and below them its size is no obstacle."""
 
 import ctypes
+import json
 import resource
 from itertools import pairwise
 from pathlib import Path
@@ -322,3 +323,15 @@ def test_a_sequence_that_grows_at_each_node(g):
     last = g.node("SequenceAt", grown, np.int64(40_000))
     again = g.node("SequenceAt", g.node("SequenceInsert", first, last), np.int64(0))
     assert_close(run_confined(g.model(last, again), X), [X, -X])
+
+
+def test_a_long_cut_is_given_once():
+    single = 'attr { key: "dtype" value { type: DT_FLOAT } } attr { key: "shape" value { shape { } } }'
+    names = [f"feature{i}" for i in range(50)]
+    nodes = [f'node {{ name: "x" op: "Placeholder" {single} }}']
+    nodes += [f'node {{ name: "{name}" op: "Mystery" input: "x" }}' for name in names]
+    nodes.append('node { name: "y" op: "AddN" ' + " ".join(f'input: "{name}"' for name in names) + " }")
+    answer = confined("check", "\n".join(nodes).encode(), "--json", status=1)
+    reasons = [op["reason"] for op in json.loads(answer)["operators"] if not op["compiles"]]
+    assert len(reasons) == len(names)
+    assert [reason.split("--inputs ")[-1].split(",") for reason in reasons if "avoided" in reason] == [names]

@@ -40,7 +40,7 @@ bool is_damage(const Error& error) { return std::string_view(error.what()).ends_
 
 Trial try_out(Builder& b, Translator& translator, const Items& arguments, const Branch& path) {
   Trial trial;
-  const Translator::Blockers before = translator.blockers;
+  const size_t earlier_blockers = translator.blockers.size();
   try {
     trace_region(b, {}, values_of(arguments), [&](Builder& inner, const Values& values) {
       const Items results = path(inner, with_values(arguments, values));
@@ -51,7 +51,7 @@ Trial try_out(Builder& b, Translator& translator, const Items& arguments, const 
   } catch (const Error& error) {
     if (is_damage(error)) throw;
     trial.failure = error.what();
-    translator.blockers = before;
+    translator.blockers.take_after(earlier_blockers);
   }
   return trial;
 }

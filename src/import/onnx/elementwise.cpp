@@ -45,9 +45,14 @@ Shape without_limits(Shape shape, const Shape& other) {
   return shape;
 }
 
-Values broadcast_together(Builder& b, Values operands) {
+Values broadcast_inputs(Operation& op) {
+  Values operands = op.inputs();
+  std::vector<Shape> shapes;  // A long sum has few.
+  for (const Value operand : operands) {
+    if (std::ranges::count(shapes, op.shape(operand)) == 0) shapes.push_back(op.shape(operand));
+  }
   for (Value& operand : operands) {
-    for (const Value other : operands) operand = b.broadcast(operand, without_limits(b.shape(operand), b.shape(other)));
+    for (const Shape& other : shapes) operand = op.broadcast(operand, without_limits(op.shape(operand), other));
   }
   return operands;
 }

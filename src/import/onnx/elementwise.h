@@ -11,9 +11,8 @@ namespace kiln::onnx {
 /// that against n gives n in every valid run, and saying so keeps all later extents plain.
 Shape without_limits(Shape shape, const Shape& other);
 
-/// A few operands that broadcast against each other, after `without_limits`.
-Values broadcast_together(Builder& b, Values operands);
-inline Values broadcast_inputs(Operation& op) { return broadcast_together(op, op.inputs()); }
+/// The operands of a node that broadcasts them, after `without_limits`.
+Values broadcast_inputs(Operation& op);
 
 /// `result`, after a check that broadcasting has not made it larger than `shape`.
 Value no_larger_than(Builder& b, Value result, const Shape& shape, std::string_view operand);

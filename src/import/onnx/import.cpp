@@ -151,7 +151,7 @@ Imported import_model(const ModelProto& model, const ImportOptions& options) {
   function.body = fuse_quantized(function.body);
 
   result.module.sources = translator.sources();
-  for (const auto& [source, reason] : translator.blockers) result.blockers.push_back({source, reason});
+  for (const auto& [source, reason] : translator.blockers.reasons()) result.blockers.push_back({source, reason});
   result.module.functions.push_back(std::move(function));
   return result;
 }

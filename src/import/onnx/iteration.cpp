@@ -213,20 +213,21 @@ Items write_loop(Builder& b, Translator& translator, const Iteration& iteration)
     return results ? *results : LoopWriter(b, iteration).rolled();
   }
   // Straight code may do what a loop cannot, such as change a rank, or take the index for an axis.
-  const Translator::Blockers before = translator.blockers;
+  const size_t earlier_blockers = translator.blockers.size();
   std::exception_ptr failure;
   try {
     Items results = LoopWriter(b, iteration).rolled();
-    if (translator.blockers == before) return results;
+    if (translator.blockers.size() == earlier_blockers) return results;
     failure = std::make_exception_ptr(Blocked());
   } catch (const Unsupported&) {
     failure = std::current_exception();
   } catch (const Blocked&) {
     failure = std::current_exception();
   }
-  Translator::Blockers of_loop = std::exchange(translator.blockers, before);
+  const Blockers::Reasons of_loop = translator.blockers.take_after(earlier_blockers);
   if (const std::optional<Items> results = try_unrolling(b, iteration, *count)) return *results;
-  translator.blockers = std::move(of_loop);
+  translator.blockers.take_after(earlier_blockers);
+  for (const auto& [source, reason] : of_loop) translator.blockers.add(source, reason);
   std::rethrow_exception(failure);
 }
 

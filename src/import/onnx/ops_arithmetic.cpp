@@ -21,10 +21,9 @@ Value logarithm(Builder& b, Value x) {
 
 template <Op Kind>
 Value fold_inputs(Operation& op) {
-  const Values operands = op.inputs();
+  const Values operands = broadcast_inputs(op);
   Value result = operands[0];
-  for (const Value operand : std::span(operands).subspan(1))
-    result = op.apply(Kind, broadcast_together(op, {result, operand}));
+  for (const Value operand : std::span(operands).subspan(1)) result = op.apply(Kind, {result, operand});
   return result;
 }
 

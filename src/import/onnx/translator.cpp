@@ -139,7 +139,7 @@ Items Translator::translate(Builder& b, Frame& frame, const NodeProto& node, con
     results =
         frame.call.depth > 0 ? dispatch(own, frame, with_arguments(node, frame.call)) : dispatch(own, frame, node);
   } catch (const Unsupported& reason) {
-    blockers.try_emplace(source_number(node, source), reason.what());
+    blockers.add(source_number(node, source), reason.what());
   } catch (const Error&) {
     // A stand-in's shape is only what the file claims, so what follows from it is not held against the model.
     if (!follows_blocker) throw;

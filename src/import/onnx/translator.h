@@ -3,6 +3,7 @@
 #include <array>
 
 #include "import/common/imported.h"
+#include "import/onnx/blockers.h"
 #include "import/onnx/item.h"
 #include "import/onnx/model.h"
 
@@ -21,9 +22,6 @@ struct Call {
 /// translation goes on, so that all such nodes are reported together.
 class Translator {
  public:
-  /// From a source's number to the reason.
-  using Blockers = std::map<int64_t, std::string>;
-
   Translator(const ModelProto& model, bool static_only);
 
   /// The items named `outputs`, given those in `scope`.

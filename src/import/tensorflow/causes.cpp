@@ -1,16 +1,24 @@
 #include "import/tensorflow/causes.h"
 
+#include <algorithm>
 #include <unordered_set>
 #include <utility>
 #include <vector>
 
 namespace kiln::tensorflow {
 
-/// One source, or the union of other parts.
+namespace {
+
+/// Up to this many are listed, so that a few blockers that every layer reads again make no deep union.
+constexpr size_t kMostListed = 32;
+
+}  // namespace
+
+/// An ascending list of sources, or the union of other parts.
 struct Causes::Part {
   using Parts = std::vector<std::shared_ptr<Part>>;
 
-  explicit Part(int64_t only) : source(only) {}
+  explicit Part(std::vector<int64_t> sources) : listed(std::move(sources)) {}
   explicit Part(Parts united) : parts(std::move(united)) {}
   Part(const Part&) = delete;
   Part& operator=(const Part&) = delete;
@@ -25,15 +33,22 @@ struct Causes::Part {
     }
   }
 
-  int64_t source = 0;
+  std::vector<int64_t> listed;
   Parts parts;
 };
 
-Causes::Causes(int64_t source) : root_(std::make_shared<Part>(source)) {}
+Causes::Causes(int64_t source) : root_(std::make_shared<Part>(std::vector{source})) {}
 
 void Causes::add(const Causes& others) {
   if (others.empty() || others.root_ == root_) return;
-  root_ = empty() ? others.root_ : std::make_shared<Part>(Part::Parts{root_, others.root_});
+  if (empty()) {
+    root_ = others.root_;
+    return;
+  }
+  std::vector<int64_t> both;
+  std::ranges::set_union(root_->listed, others.root_->listed, std::back_inserter(both));
+  const bool is_short = root_->parts.empty() && others.root_->parts.empty() && both.size() <= kMostListed;
+  root_ = is_short ? std::make_shared<Part>(std::move(both)) : std::make_shared<Part>(Part::Parts{root_, others.root_});
 }
 
 std::set<int64_t> Causes::sources() const {
@@ -45,7 +60,7 @@ std::set<int64_t> Causes::sources() const {
     const Part* part = pending.back();
     pending.pop_back();
     if (!seen.insert(part).second) continue;
-    if (part->parts.empty()) found.insert(part->source);
+    found.insert(part->listed.begin(), part->listed.end());
     for (const std::shared_ptr<Part>& inner : part->parts) pending.push_back(inner.get());
   }
   return found;

@@ -6,8 +6,8 @@
 
 namespace kiln::tensorflow {
 
-/// Blocked nodes, as indices into `Module::sources`. Each result inherits those of all that came before it, so a union
-/// only points at its two parts: copying and adding take constant time, and `sources` does the work.
+/// Blocked nodes, as indices into `Module::sources`. Each result inherits those of all that came before it, so a long
+/// union only points at its two parts: copying and adding take constant time, and `sources` does the work.
 class Causes {
  public:
   Causes() = default;

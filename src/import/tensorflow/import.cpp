@@ -13,6 +13,8 @@
 namespace kiln::tensorflow {
 namespace {
 
+constexpr size_t kMostRepeatedNames = 16;
+
 /// What becomes one function of the module.
 struct Entry {
   Selection selection;
@@ -125,11 +127,15 @@ class Importer {
     std::set<int64_t> blocked = causes_.sources();
     std::vector<std::string> cut;
     if (entries_.size() == 1) cut = find_cut(translator_, entries_[0].selection, entries_[0].body, blocked);
-    const std::string remedy = cut.empty() ? "" : fmt::format("; it is avoided by --inputs {}", join(cut, ","));
+    std::string remedy = cut.empty() ? "" : fmt::format("; it is avoided by --inputs {}", join(cut, ","));
     // The strings that a refused operator takes add nothing to the news.
     const auto is_constant = [&](int64_t source) { return translator_.sources()[source].op == "Const"; };
     if (!std::ranges::all_of(blocked, is_constant)) std::erase_if(blocked, is_constant);
-    for (const int64_t source : blocked) result_.blockers.push_back({source, translator_.reason(source) + remedy});
+    for (const int64_t source : blocked) {
+      result_.blockers.push_back({source, translator_.reason(source) + remedy});
+      // A cut can have a name for each blocker, so a long one is given once.
+      if (cut.size() > kMostRepeatedNames) remedy.clear();
+    }
   }
 
   const ImportOptions& options_;

@@ -178,6 +178,7 @@ std::optional<Tensor> Translator::evaluate(Edge edge) const {
   if (level_ >= kDeepestInitializers) return std::nullopt;
   const Body body = upstream_of(whole_, edge);
   Translator inner(model_, whole_, level_ + 1);
+  variables_.share_index_with(inner.variables_);
   Graph graph;
   Builder b(graph);
   const Item item = inner.run_outermost(b, body, {})[0];

@@ -6,55 +6,10 @@
 #include "support/text.h"
 
 namespace kiln::tensorflow {
-namespace {
-
-std::string text_attribute(const NodeDef& node, std::string_view name) {
-  const auto* text = find_attribute<std::string>(node, name);
-  return text != nullptr ? *text : "";
-}
-
-/// Nodes that have the same shared name are one variable. This gives the one that stands for them all.
-const NodeDef* owner_of(const Model& model, const NodeDef* node) {
-  const std::string shared = text_attribute(*node, "shared_name");
-  if (shared.empty() || model.variables.contains(node->name)) return node;
-  const NodeDef* owner = nullptr;
-  for (const NodeDef& other : model.graph.nodes) {
-    if (!is_variable(other) || text_attribute(other, "shared_name") != shared ||
-        text_attribute(other, "container") != text_attribute(*node, "container"))
-      continue;
-    if (owner == nullptr || model.variables.contains(other.name)) owner = &other;
-  }
-  return owner != nullptr ? owner : node;
-}
-
-const NodeDef* assigned_variable(const Body& body, const Step& step) {
-  if ((!step.is("Assign") && !step.is("AssignVariableOp")) || step.inputs.size() != 2) return nullptr;
-  const NodeDef* node = body.steps[body.origin(step.inputs[0]).step].node;
-  return is_variable(*node) ? node : nullptr;
-}
-
-/// The tensor that the graph assigns to a variable when it is loaded or initialised.
-std::optional<Edge> find_initial_value(const Model& model, const Body& whole, const NodeDef& variable) {
-  std::vector<size_t> pending;
-  for (size_t step = 0; step < model.graph.nodes.size(); ++step) {
-    if (std::ranges::count(model.initializers, whole.steps[step].name) > 0) pending.push_back(step);
-  }
-  for (std::set<size_t> seen; !pending.empty();) {
-    const Step& step = whole.steps[pending.back()];
-    pending.pop_back();
-    if (assigned_variable(whole, step) == &variable) return step.inputs[1];
-    std::ranges::copy_if(step.predecessors(), back_inserter(pending), [&](size_t s) { return seen.insert(s).second; });
-  }
-  for (const Step& step : whole.steps) {
-    if (assigned_variable(whole, step) == &variable && is_initializer(whole, step)) return step.inputs[1];
-  }
-  return std::nullopt;
-}
-
-}  // namespace
 
 size_t Variables::find(const Step& declaration) {
-  const NodeDef& owner = *owner_of(translator_.model(), declaration.node);
+  if (!index_) index_ = std::make_shared<VariableIndex>(translator_.model(), translator_.whole());
+  const NodeDef& owner = index_->owner_of(*declaration.node);
   if (!numbers_.contains(&owner)) {
     variables_.push_back(load(declaration, owner));
     numbers_[&owner] = variables_.size() - 1;
@@ -73,7 +28,7 @@ Variables::Variable Variables::load(const Step& declaration, const NodeDef& owne
     variable.initial = saved->second.to_tensor();
     return variable;
   }
-  const std::optional<Edge> initial = find_initial_value(model, translator_.whole(), owner);
+  const std::optional<Edge> initial = index_->initial_value_of(owner);
   const std::optional<Tensor> value = initial ? translator_.evaluate(*initial) : std::nullopt;
   if (!value) {
     unsupported(
@@ -118,13 +73,6 @@ std::vector<StateVariable> Variables::state() const {
     if (variable.is_state) state.push_back({variable.name, variable.initial});
   }
   return state;
-}
-
-bool is_variable(const NodeDef& node) { return is_one_of(node.op, {"VarHandleOp", "Variable", "VariableV2"}); }
-
-bool is_initializer(const Body& body, const Step& step) {
-  const NodeDef* variable = assigned_variable(body, step);
-  return variable != nullptr && step.node->name.starts_with(variable->name + "/Assign");
 }
 
 }  // namespace kiln::tensorflow

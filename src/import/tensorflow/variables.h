@@ -1,7 +1,7 @@
 #pragma once
 
-#include "import/tensorflow/body.h"
 #include "import/tensorflow/item.h"
+#include "import/tensorflow/variable_index.h"
 
 namespace kiln::tensorflow {
 
@@ -12,6 +12,9 @@ class Translator;
 class Variables {
  public:
   explicit Variables(Translator& translator) : translator_(translator) {}
+
+  /// Spares the variables of another translation of the same graph from searching it again.
+  void share_index_with(Variables& others) const { others.index_ = index_; }
 
   /// The number of the variable that a VarHandleOp or the like declares.
   size_t find(const Step& declaration);
@@ -40,14 +43,10 @@ class Variables {
   Variable load(const Step& declaration, const NodeDef& owner) const;
 
   Translator& translator_;
+  std::shared_ptr<const VariableIndex> index_;  // Made on first use.
   std::vector<Variable> variables_;
   std::map<const NodeDef*, size_t> numbers_;
   bool changed_ = false;
 };
-
-bool is_variable(const NodeDef& node);
-
-/// Whether the step is the assignment that TensorFlow makes along with a variable, to give it its first value.
-bool is_initializer(const Body& body, const Step& step);
 
 }  // namespace kiln::tensorflow

@@ -97,15 +97,13 @@ TensorInfo Translator::declare_variable(const StateAttrs& variable) {
   const int64_t count = product(type.extents());
   TensorInfo kept{in_planes ? Element::int8 : stored, in_planes ? Ints{planes, count} : type.extents(), {}, name};
 
-  std::vector<TensorInfo>& variables = translation_.result.graph.variables;
-  const std::vector<StateVariable>& state = translation_.module.state;
-  const auto found = std::ranges::find(state, name, &StateVariable::name);
-  if (found != state.end() && std::ranges::count(variables, name, &TensorInfo::name) == 0) {
+  if (const auto first_use = translation_.undeclared.extract(name)) {
+    const Tensor& initial = first_use.mapped()->initial;
     Ints bytes;
     for (int64_t i = 0; !is_float(stored) && i < planes * count; ++i)
-      bytes.push_back(static_cast<int8_t>((found->initial.integer(i % count) - offset) >> (8 * (i / count))));
-    variables.emplace_back(kept).data =
-        is_float(stored) ? found->initial : Tensor::of_integers(DType::i8, kept.shape, bytes);
+      bytes.push_back(static_cast<int8_t>((initial.integer(i % count) - offset) >> (8 * (i / count))));
+    translation_.result.graph.variables.emplace_back(kept).data =
+        is_float(stored) ? initial : Tensor::of_integers(DType::i8, kept.shape, bytes);
   }
   return kept;
 }

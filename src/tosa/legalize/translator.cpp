@@ -271,6 +271,7 @@ Legalized legalize(const Module& module, const std::set<int64_t>& missing) {
   const kiln::Graph graph =
       fold_constants(expand(gather_run_time_slices(missing.empty() ? remove_dead_code(function.body) : function.body)));
   Translation translation{module, missing};
+  for (const StateVariable& variable : module.state) translation.undeclared.emplace(variable.name, &variable);
   Legalized& result = translation.result;
   result.graph.main = Translator(translation, graph).translate_function(function);
   std::set<Provenance> seen;

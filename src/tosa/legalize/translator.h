@@ -19,6 +19,8 @@ struct Translation {
   const std::set<int64_t>& missing;
   Legalized result{};
   std::set<Provenance> noted_inexact{};
+  /// The module's variables that the graph does not have yet, by name.
+  std::map<std::string_view, const StateVariable*> undeclared{};
 };
 
 /// Turns one graph, a function's or a region, into a block.
