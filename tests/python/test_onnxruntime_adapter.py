@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from queue import SimpleQueue
 
 import numpy as np
 import onnx
@@ -130,6 +131,19 @@ def test_running_from_many_threads(path):
         session = ort.InferenceSession(path)
         with ThreadPoolExecutor(6) as pool:
             yield from pool.map(lambda batch: session.run(None, {"x": ramp(batch, 3)}), range(1, 100))
+
+    assert_script_agrees(script)
+
+
+def test_running_in_the_background(path):
+    def script(ort):
+        options = ort.SessionOptions()
+        options.intra_op_num_threads = 2
+        session, answers = ort.InferenceSession(path, options), SimpleQueue()
+        for names, x in ((None, ramp(2, 3)), (["label"], ramp(5, 3)), (None, ramp(2, 4))):
+            yield session.run_async(names, {"x": x}, lambda *answer: answers.put(answer), "mine")
+            outputs, user_data, error = answers.get(timeout=60)
+            yield outputs, user_data, error == ""
 
     assert_script_agrees(script)
 

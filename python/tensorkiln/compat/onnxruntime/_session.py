@@ -1,5 +1,6 @@
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +54,9 @@ class InferenceSession:
             self._model = StoredModel(source, getattr(self._options, "_dims", {}))
         except Error as error:
             raise InvalidProtobuf(str(error)) from None
-        self._runner = Runner(self._model, count_threads(self._options), dict(compile_options or {}))
+        threads = count_threads(self._options)
+        self._runner = Runner(self._model, threads, dict(compile_options or {}))
+        self._background = ThreadPoolExecutor(threads)
         self._output_names = [output.name for output in self._model.outputs]
         self._outputs = self._complete_outputs()
 
@@ -69,6 +72,27 @@ class InferenceSession:
         names = self._check_request(output_names, run_options)
         results = self._runner.run(input_feed)
         return [results[name] for name in names]
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[NDArray[Any]], Any, str], object],
+        user_data: Any,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Returns at once. Another thread then calls `callback(outputs, user_data, "")`, or with `[]` and the error."""
+        feeds = dict(input_feed)
+
+        def run_and_call_back() -> None:
+            try:
+                outputs, failure = self.run(output_names, feeds, run_options), ""
+            except (Error, MemoryError) as error:
+                outputs, failure = [], str(error) or "out of memory"
+            callback(outputs, user_data, failure)
+
+        # Asking for the result logs what the callback raised, which nobody else would see.
+        self._background.submit(run_and_call_back).add_done_callback(Future.result)
 
     def run_with_ort_values(
         self,
