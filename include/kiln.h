@@ -25,8 +25,8 @@ KILN_API const char* kiln_version(void);
 /* Why this thread's last call failed. Valid until its next call. */
 KILN_API const char* kiln_last_error(void);
 
-/* During this thread's long calls, such as compiling or waiting for a board, `check` is called on it about ten times a
- * second. Unless that returns 0, the call fails and leaves no file behind. NULL removes the check. */
+/* During this thread's long calls, such as compiling, running a model's loops or waiting for a board, `check` is called
+ * on it about ten times a second. Unless that returns 0, the call fails and leaves no file. NULL removes the check. */
 typedef int32_t (*kiln_interrupt_check)(void* context);
 KILN_API void kiln_set_interrupt_check(kiln_interrupt_check check, void* context);
 

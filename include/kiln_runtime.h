@@ -26,7 +26,8 @@ enum {
   KILN_BAD_INDEX = 5,
   KILN_BAD_SHAPE = 6,
   KILN_ASSERTION_FAILED = 8, /* One of the model's own. */
-  KILN_BACKEND_FAILED = 9    /* What a part of the model was offloaded to is absent, or refuses it. */
+  KILN_BACKEND_FAILED = 9,   /* What a part of the model was offloaded to is absent, or refuses it. */
+  KILN_STOPPED = 10          /* By the options' should_stop. */
 };
 
 /* Of scratch and state that the caller owns. Inputs and outputs need only their element's alignment. */
@@ -44,6 +45,9 @@ typedef void (*kiln_parallel_for)(void* context, void (*task)(void* argument, in
 /* Called after each kernel of a run, with its number and the addresses of its operands, output first. */
 typedef void (*kiln_observer)(void* context, int32_t launch, void* const* operands);
 
+/* Called on the caller's thread before each turn of a model's loop. A result other than 0 ends the run. */
+typedef int32_t (*kiln_stop_check)(void* context);
+
 /* Start from KILN_OPTIONS_INIT, and set what you need. */
 typedef struct kiln_options {
   uint32_t struct_size;
@@ -55,8 +59,10 @@ typedef struct kiln_options {
   void* parallel_context;
   kiln_observer observer;
   void* observer_context;
+  kiln_stop_check should_stop;
+  void* stop_context;
 } kiln_options;
-#define KILN_OPTIONS_INIT {sizeof(kiln_options), 0, 1, NULL, NULL, NULL, NULL, NULL, NULL}
+#define KILN_OPTIONS_INIT {sizeof(kiln_options), 0, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL}
 
 /* One use of a model, with its scratch, state and threads. It runs one call at a time. */
 typedef struct kiln_instance kiln_instance;

@@ -263,11 +263,16 @@ kiln_status kiln_runtime_device(const kiln_instance* instance, const char** name
   return instance->why_on_cpu;
 }
 
-// The next four serve the generated code of the dynamic executor.
+// The next five serve the generated code of the dynamic executor.
 
 int32_t kiln_runtime_launch(kiln_instance* instance, int32_t index, KernelFunction kernel, void* const* operands,
                             const int64_t* extents, int64_t task_count, int64_t parallel_gain, void* scratch) {
   return launch(*instance, index, {kernel, extents, task_count}, operands, parallel_gain > 0, scratch);
+}
+
+int32_t kiln_runtime_should_stop(kiln_instance* instance) {
+  const kiln_options& options = instance->options;
+  return options.should_stop != nullptr ? options.should_stop(options.stop_context) : 0;
 }
 
 kiln_status kiln_runtime_reserve(kiln_instance* instance, int32_t block, int64_t bytes) {
@@ -310,7 +315,7 @@ const char* kiln_runtime_status_text(const kiln_model* model, kiln_status status
       return is_known ? variant->features[detail % kMostFeatures].missing_text : "this CPU lacks a feature";
     }
     case KILN_NO_THREADS: return "the system refused to start a thread; ask for fewer";
-
+    case KILN_STOPPED: return "the caller stopped the run";
     case KILN_BAD_SHAPE: return "a buffer does not have the shape or size of its input or output";
     default: return "unknown status";
   }

@@ -341,6 +341,7 @@ class EntryWriter {
     BasicBlock* body = new_block();
     b_.CreateCondBr(condition, body, open_.back().end);
     b_.SetInsertPoint(body);
+    fail_if(b_.CreateIsNotNull(call("should_stop", {argument(kInstance)})), KILN_STOPPED);
     dims_.known() = open_.back().known;
   }
 

@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "load/library_file.h"
+#include "support/interrupt.h"
 #include "support/stopwatch.h"
 #include "support/text.h"
 #include "target/peak.h"
@@ -27,6 +28,7 @@ class NativeWorker final : public Worker {
       : model_(model.descriptor()), observer_(given.observer) {
     kiln_options options = KILN_OPTIONS_INIT;
     options.threads = given.threads;
+    options.should_stop = [](void* /*context*/) -> int32_t { return interrupt_is_wanted() ? 1 : 0; };
     options.observer_context = this;
     if (given.times_launches) options.observer = time_launch;
     if (given.observer) options.observer = show_result;
@@ -65,6 +67,7 @@ class NativeWorker final : public Worker {
 
  private:
   Outcome outcome_of(kiln_status status) const {
+    if (status == KILN_STOPPED) throw Interrupted();
     return status == KILN_OK ? Outcome() : Outcome{status, model_.status_text(&model_, status)};
   }
 

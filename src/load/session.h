@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
+#include <thread>
 
 #include "load/instance.h"
 
@@ -20,10 +22,14 @@ class Session {
   void reset();
 
  private:
+  /// Throws Error if this thread holds the lock already, and so would wait for ever.
+  std::unique_lock<std::mutex> take_turn();
+
   std::shared_ptr<const LoadedModel> model_;
   InstanceOptions options_;
   DeviceInUse device_;
   std::mutex mutex_;
+  std::atomic<std::thread::id> running_;  ///< The thread that holds the mutex for a whole run.
   std::vector<std::unique_ptr<Instance>> idle_;
 };
 

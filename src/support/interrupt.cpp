@@ -1,5 +1,6 @@
 #include "support/interrupt.h"
 
+#include <cfenv>
 #include <ctime>
 
 namespace kiln {
@@ -33,7 +34,13 @@ bool interrupt_is_wanted() {
   if (check.due_ms == 0) check.due_ms = now + kInterruptPeriodMs;
   if (now < check.due_ms) return false;
   check.due_ms = now + kInterruptPeriodMs;
-  return check.function(check.context) != 0;
+  // A model's run flushes denormals to zero, which the function must not inherit.
+  std::fenv_t own;
+  std::fegetenv(&own);
+  std::fesetenv(FE_DFL_ENV);
+  const bool is_wanted = check.function(check.context) != 0;
+  std::fesetenv(&own);
+  return is_wanted;
 }
 
 }  // namespace kiln

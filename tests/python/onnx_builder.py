@@ -113,3 +113,14 @@ def assert_matches_onnxruntime(model, feeds, tolerance=1e-5, **options):
 
 def assert_matches_reference(model, feeds, tolerance=1e-5, **options):
     assert_gives(model, feeds, run_reference(model, feeds), tolerance, **options)
+
+
+def counting_loop():
+    """Adds 1 to 'start' as often as 'turns' says, to give 'total' and 'doubled'."""
+    g = GraphBuilder()
+    turns, start = g.input(np.int64(1), "turns"), g.input(np.float32([0]), "start")
+    body = g.subgraph()
+    _, goes_on, total = (body.input(value) for value in (np.int64(0), np.bool_(True), np.float32([0])))
+    graph = body.graph(body.node("Identity", goes_on), body.node("Add", total, np.float32(1)))
+    total = g.node("Loop", turns, None, start, body=graph, outputs=["total"])
+    return g.model(total, g.node("Add", total, total, outputs=["doubled"]))

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, kiln
+from onnx_builder import counting_loop
 from test_c_interface import STRICT_C99, output_of
 
 # As many running sums as the input has negative elements.
@@ -74,3 +75,43 @@ def test_the_header_takes_and_reports_shapes():
     assert "the output 'y' does not fit" in too_small
     assert (success, result, short, shapeless) == ("success", "3 2", "1", "1")
     assert "axis 0 of the input 'x' is outside n=1..512" in outside
+
+
+def test_the_caller_can_stop_a_loop():
+    Path("model.onnx").write_bytes(counting_loop().SerializeToString())
+    Path("main.c").write_text("""
+        #include <stdio.h>
+        #include "model.h"
+
+        static int32_t after_ten(void* asked) { return ++*(int*)asked > 10; }
+
+        static void run(const kiln_options* options, int64_t turns) {
+          float start = 0, total = 0, doubled = 0;
+          kiln_instance* model;
+          model_create(options, &model);
+          *(int*)options->stop_context = 0;
+          const kiln_status status = model_run(model, &turns, &start, &total, &doubled);
+          printf("%s, asked %d\\n", model_status_text(status), *(int*)options->stop_context);
+          if (status != KILN_STOPPED) printf("%g\\n", total);
+          model_destroy(model);
+        }
+
+        int main(void) {
+          int asked;
+          kiln_options options = KILN_OPTIONS_INIT;
+          options.should_stop = after_ten;
+          options.stop_context = &asked;
+          run(&options, 10);
+          run(&options, INT64_MAX);
+          options.struct_size = offsetof(kiln_options, should_stop);
+          run(&options, 20);
+          return 0;
+        }
+        """)
+    kiln("compile", "model.onnx", "-o", "model.a")
+    output_of(*STRICT_C99, "main.c", "model.a")
+    assert output_of("./a.out").splitlines() == [
+        *("success, asked 10", "10"),
+        "the caller stopped the run, asked 11",
+        *("success, asked 0", "20"),
+    ]

@@ -13,10 +13,12 @@ import pytest
 
 import tensorkiln as tk
 from harness import assert_close, litert
+from onnx_builder import counting_loop
 from tflite_builder import small_network
 
 THREADS = 8
 LONG_WORK = "zoo:resnet-50"
+FOR_EVER = 2**62
 
 
 def test_compiles_and_sessions_side_by_side(cache):
@@ -113,3 +115,32 @@ def test_ctrl_c_ends_other_work_before_it_writes(tmp_path, monkeypatch, work):
     with pytest.raises(KeyboardInterrupt), signals_during_work(signal.default_int_handler):
         work()
     assert [path.name for path in Path().iterdir() if path.stat().st_size > 0] == []
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_ctrl_c_ends_a_loop_and_leaves_the_session_usable(threads):
+    session = tk.Session(tk.compile(counting_loop()), threads)
+    feeds = {"turns": np.array(FOR_EVER), "start": np.float32([1])}
+    for run in (lambda: session.run(feeds), session.bind(feeds).run):
+        with pytest.raises(KeyboardInterrupt), signals_during_work(signal.default_int_handler):
+            run()
+        assert session.run(feeds | {"turns": np.array(5)})["total"] == 6
+
+
+def test_a_handler_during_a_run_keeps_its_denormals():
+    session = tk.Session(tk.compile(counting_loop()))
+
+    def handler(*_):
+        raise GaveUpError(sys.float_info.min / 2)
+
+    with pytest.raises(GaveUpError) as caught, signals_during_work(handler):
+        session.run({"turns": FOR_EVER, "start": [1]})
+    assert caught.value.args[0] > 0
+
+
+def test_a_handler_that_uses_the_running_stateful_session_is_refused():
+    session = tk.Session(tk.compile(counting_loop(), states={"start": "total"}))
+    with pytest.raises(tk.Error, match="a session of its own"), signals_during_work(lambda *_: session.reset()):
+        session.run({"turns": FOR_EVER})
+    session.reset()
+    assert session.run({"turns": 5})["doubled"] == 10
