@@ -136,6 +136,7 @@ void PendingFile::fail_to_write() const {
 void write_file(const Path& path, std::string_view content) {
   PendingFile file(path);
   file.write(content);
+  check_interrupt_at_once();
   file.commit();
 }
 

@@ -43,4 +43,9 @@ bool interrupt_is_wanted() {
   return is_wanted;
 }
 
+void check_interrupt_at_once() {
+  this_threads_check().due_ms = coarse_ms();
+  check_interrupt();
+}
+
 }  // namespace kiln

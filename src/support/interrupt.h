@@ -23,4 +23,7 @@ inline void check_interrupt() {
   if (interrupt_is_wanted()) throw Interrupted();
 }
 
+/// Does not wait for the period to end. For the last moment before a step that cannot be undone.
+void check_interrupt_at_once();
+
 }  // namespace kiln
