@@ -21,7 +21,7 @@
 struct kiln_library {
   kiln::Library library;
   std::string report;
-  std::mutex mutex{};
+  std::recursive_mutex mutex{};  // A signal handler may open a session while its thread is opening one.
   std::weak_ptr<const kiln::LoadedModel> loaded{};  // Sessions share one mapping of the weights.
 };
 
@@ -84,6 +84,7 @@ void write_beside_model(const Compilation& compilation, const Path& path, std::s
   std::error_code absent;
   require(!std::filesystem::equivalent(compilation.file().path, path, absent),
           "{}: the output would replace the model; give it another name", path.string());
+  check_interrupt_at_once();
   write_file(path, content);
 }
 

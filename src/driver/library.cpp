@@ -4,6 +4,7 @@
 
 #include "codegen/c_header.h"
 #include "codegen/prefix.h"
+#include "support/interrupt.h"
 #include "support/text.h"
 
 namespace kiln {
@@ -125,6 +126,7 @@ Path Library::save(const Path& path, std::string prefix) const {
     library.write(piece.text());
   if (kind == LibraryKind::shared) library.make_executable();
   header.write(codegen::with_prefix(parts_.header, prefix));
+  check_interrupt_at_once();
   header.commit();
   library.commit();
   return header_path;

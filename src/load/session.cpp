@@ -49,7 +49,7 @@ void Session::run(const kiln_buffer* inputs, const kiln_buffer* outputs, int ent
   std::exception_ptr failure;
   try {
     instance->run(inputs, outputs, entry, allocate);
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     failure = std::current_exception();
   }
   lock.lock();

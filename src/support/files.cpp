@@ -136,7 +136,6 @@ void PendingFile::fail_to_write() const {
 void write_file(const Path& path, std::string_view content) {
   PendingFile file(path);
   file.write(content);
-  check_interrupt_at_once();
   file.commit();
 }
 

@@ -9,7 +9,7 @@ namespace {
 struct Check {
   int32_t (*function)(void*) = nullptr;
   void* context = nullptr;
-  int64_t due_ms = 0;  // 0 until the first question, so that a call shorter than a period never asks.
+  int64_t due_ms = 0;  // 0 until the first question, so that a short call need not ask.
 };
 
 Check& this_threads_check() {

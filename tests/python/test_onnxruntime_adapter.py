@@ -1,5 +1,7 @@
 """Each script runs twice: with ONNX Runtime's module, and with the adapter in its place."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from queue import SimpleQueue
@@ -146,6 +148,21 @@ def test_running_in_the_background(path):
             yield outputs, user_data, error == ""
 
     assert_script_agrees(script)
+
+
+def test_a_background_run_always_calls_back(path):
+    script = """
+import os, queue, sys, numpy as np, tensorkiln.compat.onnxruntime as ort
+session, answers = ort.InferenceSession(sys.argv[1]), queue.SimpleQueue()
+def count_outputs(names):
+    session.run_async(names, {"x": np.ones((1, 3), "f4")}, lambda outputs, *_: answers.put(len(outputs)), None)
+    return answers.get(timeout=60)
+assert (count_outputs(5), count_outputs(None)) == (0, 2)
+if os.fork() == 0:
+    os._exit(count_outputs(None))
+sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+    assert subprocess.call([sys.executable, "-c", script, path]) == 2
 
 
 def test_outputs_that_the_file_leaves_undescribed():

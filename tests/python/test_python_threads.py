@@ -1,10 +1,12 @@
 """Many Python threads at once, and signals during libkiln's work."""
 
 import contextlib
+import os
 import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -115,6 +117,26 @@ def test_ctrl_c_ends_other_work_before_it_writes(tmp_path, monkeypatch, work):
     with pytest.raises(KeyboardInterrupt), signals_during_work(signal.default_int_handler):
         work()
     assert [path.name for path in Path().iterdir() if path.stat().st_size > 0] == []
+
+
+def test_ctrl_c_at_the_last_moment_keeps_the_old_library(network):
+    library = tk.compile("model.tflite")
+    Path("m.so").write_text("the old library")
+    # Opening a pipe holds the save up until the other thread, which sends the signal first, reads it.
+    os.mkfifo("m.h")
+
+    def interrupt_and_read():
+        while not list(Path().glob(".*.partial")):
+            time.sleep(0.001)
+        signal.pthread_kill(threading.get_ident(), signal.SIGVTALRM)
+        Path("m.h").read_text()
+
+    earlier = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    threading.Thread(target=interrupt_and_read, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        library.save("m.so")
+    signal.signal(signal.SIGVTALRM, earlier)
+    assert Path("m.so").read_bytes() == b"the old library"
 
 
 @pytest.mark.parametrize("threads", [1, 2])

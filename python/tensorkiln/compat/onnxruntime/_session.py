@@ -54,9 +54,9 @@ class InferenceSession:
             self._model = StoredModel(source, getattr(self._options, "_dims", {}))
         except Error as error:
             raise InvalidProtobuf(str(error)) from None
-        threads = count_threads(self._options)
-        self._runner = Runner(self._model, threads, dict(compile_options or {}))
-        self._background = ThreadPoolExecutor(threads)
+        self._threads = count_threads(self._options)
+        self._runner = Runner(self._model, self._threads, dict(compile_options or {}))
+        self._pools_by_process: dict[int, ThreadPoolExecutor] = {}  # A forked child lacks its parent's threads.
         self._output_names = [output.name for output in self._model.outputs]
         self._outputs = self._complete_outputs()
 
@@ -87,12 +87,13 @@ class InferenceSession:
         def run_and_call_back() -> None:
             try:
                 outputs, failure = self.run(output_names, feeds, run_options), ""
-            except (Error, MemoryError) as error:
-                outputs, failure = [], str(error) or "out of memory"
+            except Exception as error:  # The caller waits for the callback, whatever went wrong.
+                outputs, failure = [], str(error) or type(error).__name__
             callback(outputs, user_data, failure)
 
+        pool = self._pools_by_process.setdefault(os.getpid(), ThreadPoolExecutor(self._threads))
         # Asking for the result logs what the callback raised, which nobody else would see.
-        self._background.submit(run_and_call_back).add_done_callback(Future.result)
+        pool.submit(run_and_call_back).add_done_callback(Future.result)
 
     def run_with_ort_values(
         self,
